@@ -1,0 +1,1 @@
+"""Times streamsim beside its peers. Run it through `scripts/bench`."""
