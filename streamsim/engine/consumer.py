@@ -1,0 +1,120 @@
+"""Applying the log to one shard."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from streamsim.engine.commit import Cursor, Writer
+from streamsim.engine.intake import Batch, Intake
+from streamsim.engine.mirror import Mirror
+from streamsim.engine.plan import Plan
+from streamsim.engine.resolve import resolve
+from streamsim.engine.steps import Steps
+from streamsim.engine.tuning import Tuning
+from streamsim.errors import LogLostError
+from streamsim.store import display
+from streamsim.store.catalog import Catalog, Definition
+from streamsim.store.lease import Lease, LeaseLostError
+from streamsim.store.log import Log
+from streamsim.store.shard import Shard, State
+
+_TRIM_SECONDS = 0.5
+_TRIM_EVENTS = 10_000
+
+
+class Consumer:
+    """One shard's writer. It keeps its mirror between turns, unless another wrote meanwhile."""
+
+    def __init__(
+        self, catalog: Catalog, definition: Definition, shard: Shard, tuning: Tuning
+    ) -> None:
+        self.shard = shard
+        self.after_slice: Callable[[], None] = lambda: None
+        """Called within a batch that takes several slices. It may raise, to leave the batch."""
+        self._catalog = catalog
+        self._log = Log(catalog)
+        self._definition = definition
+        self._tuning = tuning
+        self._lease = Lease(shard)
+        self._writer = Writer(self._lease)
+        self._serial: int | None = None  # the slice that the mirror is good for
+        self._trimmed = time.monotonic(), -1
+
+    @property
+    def state(self) -> State:
+        return self._mirror.state
+
+    @contextmanager
+    def turn(self) -> Iterator[bool]:
+        """Hold the lease if it is free, and first finish any batch that was left half written."""
+        stored = self._lease.take()
+        if stored is None:
+            yield False
+            return
+        serial, state = int(stored.get(b"serial", 0)), State.parse(stored)
+        cursor = Cursor(int(stored.get(b"step", 0)), int(stored.get(b"done", 0)))
+        with self._lease.kept(), self._writer.session(serial):
+            if serial != self._serial:
+                self._serial = None
+                self._mirror = Mirror(
+                    self.shard, self._definition, state, self._writer, self._tuning
+                )
+                self._steps = Steps(self._mirror)
+                if cursor.step:
+                    self._commit(self._recover(), cursor)
+            self._intake = Intake(self._log, self.state, self._definition.settings.precision)
+            yield True
+            self._trim()
+
+    def apply_next(self, block_ms: int = 0) -> Batch | None:
+        """Apply whatever is waiting, up to a batch."""
+        if self._lease.lost:
+            raise LeaseLostError
+        try:
+            batch = self._intake.next_batch(self._tuning.batch_events, block_ms)
+        except LogLostError:
+            # A successor trims past the entry that a stalled worker last saw, which is no loss.
+            self._writer.read([])
+            raise
+        if batch:
+            self.apply(batch)
+        when, events = self._trimmed
+        if time.monotonic() > when + _TRIM_SECONDS or self.state.events > events + _TRIM_EVENTS:
+            self._trim()
+        return batch
+
+    def apply(self, batch: Batch) -> None:
+        self._serial = None
+        if batch.erasures:
+            self._writer.read([])  # labels are outside the shard, and so outside its fence
+            display.forget(self._catalog, [erasure[:2] for erasure in batch.erasures])
+        self._commit(resolve(self._mirror, batch), Cursor())
+
+    def _trim(self) -> None:
+        if self._trimmed[1] == self.state.events and not self._catalog.server.trim_grace_seconds:
+            return
+        self._log.trim(self._definition, self.shard.index, self.state.position)
+        self._trimmed = time.monotonic(), self.state.events
+
+    def _commit(self, plan: Plan, cursor: Cursor) -> None:
+        def journal() -> bytes:
+            return plan.dump([side.totals for side in self._mirror.sides])
+
+        self._writer.commit(
+            self._steps.pieces(plan, cursor),
+            None if cursor.step else journal,
+            self._tuning.slice_bytes,
+            self.after_slice,
+        )
+        self._mirror.state, self._serial = plan.state, self._writer.serial
+
+    def _recover(self) -> Plan:
+        """Read the journal, and bring the mirror to where resolving that batch left it."""
+        (pieces,) = self._writer.read([("LRANGE", self.shard.keys.journal, 0, -1)])
+        plan, totals = Plan.parse(b"".join(pieces))
+        for side, issued in zip(self._mirror.sides, plan.state.ids_issued(), strict=True):
+            side.reserve(issued)
+            side.totals[plan.changed_ids(side.kind)] = totals[side.kind]
+            names = plan.new_names[side.kind]
+            side.learn(dict(zip(names, range(issued - len(names), issued), strict=True)))
+        return plan

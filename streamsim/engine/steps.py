@@ -1,0 +1,146 @@
+"""The steps of a commit, in the order that keeps readers right and lets a successor resume.
+
+1. The journal, if the batch needs more than one slice (`commit.py`).
+2. New ids, so that every partner in a row has a name.
+3. Rows, which are computed from the ratings as they were before the batch (`rows.py`).
+4. Ratings and their totals.
+5. The position, and with it whatever an erasure retires.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from typing import TypeAlias
+
+import numpy as np
+
+from streamsim.engine.commit import COMMAND_BYTES, Cursor, Piece, chunks
+from streamsim.engine.jit import Array, group, kernel
+from streamsim.engine.mirror import Mirror, Side
+from streamsim.engine.plan import ERASED_MS, UNSEEN, Plan
+from streamsim.engine.rows import RowWriter
+from streamsim.events.ids import Kind
+from streamsim.store import erasures, ratings, rejections
+from streamsim.store.link import Command
+from streamsim.store.ratings import RECORD, TOTALS
+
+_Progress: TypeAlias = Iterator[tuple[int, list[Command]]]
+"""Commands, each time with the number of the step's units that are done after them."""
+
+
+class Steps:
+    def __init__(self, mirror: Mirror) -> None:
+        self._mirror = mirror
+        self._keys = mirror.shard.keys
+        self._limit = mirror.tuning.slice_bytes
+        self._steps: list[Callable[[Plan, int], _Progress]] = [
+            *(partial(self._ids, side) for side in mirror.sides),
+            *(RowWriter(mirror, kind).write for kind in mirror.definition.settings.kinds),
+            *(partial(self._ratings, side) for side in mirror.sides),
+            self._histogram,
+            self._finish,
+        ]
+
+    def pieces(self, plan: Plan, cursor: Cursor) -> Iterator[Piece]:
+        """All that is left to write after the cursor."""
+        for number, step in enumerate(self._steps, 1):
+            if number >= cursor.step:
+                for done, commands in step(plan, cursor.done if number == cursor.step else 0):
+                    yield Piece(Cursor(number, done), commands)
+                    self._mirror.strings.shrink()
+
+    def _ids(self, side: Side, plan: Plan, done: int) -> _Progress:
+        names = plan.new_names[side.kind]
+        first = plan.state.ids_issued()[side.kind] - len(names)
+        each = max(1, self._limit // (2 * COMMAND_BYTES))
+        for start in range(done, len(names), each):
+            some = names[start : start + each]
+            ids = range(first + start, first + start + len(some))
+            yield (
+                start + len(some),
+                [
+                    ("HSET", self._keys.ids[side.kind], *chain(*zip(some, ids, strict=True))),
+                    ("HSET", self._keys.names[side.kind], *chain(*zip(ids, some, strict=True))),
+                ],
+            )
+
+    def _ratings(self, side: Side, plan: Plan, done: int) -> _Progress:
+        """Append each change to its id's list, or rewrite the list if much of it is outdated."""
+        strings, changes = self._mirror.strings, plan.changes
+        ids, starts, order = group(changes[side.kind.noun].copy(), side.marks)
+        data = _records(changes, changes[side.kind.other.noun].copy(), order).tobytes()
+        starts *= RECORD.itemsize
+        totals = side.totals[ids]
+        rewrite = (totals["slack"] < 0) | bool(plan.erased)
+        weights = starts[1:] - starts[:-1] + rewrite * totals["count"] * RECORD.itemsize
+        for start, stop in chunks(weights + 2 * COMMAND_BYTES, done, self._limit):
+            some, bounds = ids[start:stop], starts[start : stop + 1].tolist()
+            keys = side.list_keys(some)
+            additions = list(map(data.__getitem__, map(slice, bounds, bounds[1:])))
+            stale = rewrite[start:stop].nonzero()[0].tolist()
+            stored = strings.get([keys[at] for at in stale])
+            commands = strings.append(keys, additions)
+            for at, before in zip(stale, stored, strict=True):
+                records = ratings.latest(before + additions[at])
+                records = records[records["ms"] != ERASED_MS]
+                side.totals["slack"][some[at]] = len(records)
+                commands[at] = strings.set(keys[at], records.tobytes())
+            for lo, hi in ratings.spans(some):
+                key, offset = self._keys.totals[side.kind], lo * TOTALS.itemsize
+                commands.append(("SETRANGE", key, offset, side.totals[lo:hi].tobytes()))
+            if side.kind is Kind.ITEM:
+                commands += self._popularity(side.names(some.tolist()), totals["count"][start:stop])
+            yield stop, commands
+
+    def _popularity(self, names: list[bytes], counts: Array) -> Iterator[Command]:
+        """Scores are negative, so that Redis's order is the most rated first, and ties by id."""
+        scored = list(zip(counts.tolist(), names, strict=True))
+        if rated := [word for count, name in scored if count for word in (-count, name)]:
+            yield ("ZADD", self._keys.popular, *rated)
+        if unrated := [name for count, name in scored if not count]:
+            yield ("ZREM", self._keys.popular, *unrated)
+
+    def _histogram(self, plan: Plan, done: int) -> _Progress:
+        counts = _count_values(plan.changes["new"])
+        counts.subtract(_count_values(plan.changes["old"]))
+        changed = sorted((steps, by) for steps, by in counts.items() if by and steps > UNSEEN)
+        each = max(1, self._limit // (2 * COMMAND_BYTES))
+        for start in range(done, len(changed), each):
+            commands = (
+                ratings.count_in_histogram(self._keys.histogram, *change)
+                for change in changed[start : start + each]
+            )
+            yield start + each, list(chain(*commands))
+
+    def _finish(self, plan: Plan, _: int) -> _Progress:
+        mirror, keys = self._mirror, self._keys
+        commands = [("HSET", keys.state, *plan.state.flat())]
+        commands += rejections.keep(mirror.shard, plan.rejections)
+        for kind, name, ms, id in plan.erased:
+            mirror.sides[kind].forget(name)
+            commands += ("HDEL", keys.ids[kind], name), ("HDEL", keys.names[kind], id)
+            commands += [("HSET", keys.erased, erasures.mark(mirror.definition, kind, name), ms)]
+        if plan.erased:
+            erased = {name.decode() for _, name, _, _ in plan.erased}
+            commands += *rejections.purge(mirror.shard, erased), mirror.shard.restamp()
+        if plan.state.position != mirror.state.position:
+            # A stream whose one entry has the shard's position: waiters can block on it.
+            commands.append(("XADD", keys.progress, "MAXLEN", 1, plan.state.position, "", ""))
+        yield 0, commands
+
+
+def _count_values(values: Array) -> Counter[int]:
+    if len(values) < 100:
+        return Counter(values.tolist())
+    distinct, counts = np.unique(values, return_counts=True)
+    return Counter(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
+
+
+@kernel
+def _records(changes: Array, others: Array, order: Array) -> Array:
+    records = np.empty(len(order), RECORD)
+    for to in range(len(order)):
+        record, change = records[to], changes[order[to]]
+        record["id"], record["steps"], record["ms"] = others[order[to]], change["new"], change["ms"]
+    return records

@@ -1,0 +1,21 @@
+"""The sizes that trade speed against memory and latency. None of them changes an answer."""
+
+from dataclasses import dataclass
+
+from streamsim.store.pages import MAX_PAGE_CELLS
+
+
+@dataclass(frozen=True)
+class Tuning:
+    batch_events: int = 2_000_000
+    """A batch stops taking log entries at this many events."""
+    slice_bytes: int = 2_000_000
+    """About how much one transaction writes, and so how long it holds up readers."""
+    page_cells: int = MAX_PAGE_CELLS
+    """A page with more partners than this is split."""
+    tail_share: float = 0.4
+    """A tail is folded when it has this many entries for each partner in its base."""
+    least_tail: int = 16
+    """But it may always have this many."""
+    cache_bytes: int = 512_000_000
+    """How much of the stored pages and ratings a worker keeps, to save reading them again."""

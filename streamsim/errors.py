@@ -1,0 +1,56 @@
+"""Every error that streamsim raises on purpose."""
+
+
+class StreamsimError(Exception):
+    """The root of them all."""
+
+
+class InputError(StreamsimError, ValueError):
+    """An argument, an event or a file is not valid. Nothing was changed."""
+
+
+class SettingsError(InputError):
+    """The request does not agree with the settings that the space was created with."""
+
+
+class RetryableError(StreamsimError):
+    """The same call may succeed later."""
+
+
+class UnavailableError(RetryableError, ConnectionError):
+    """Redis cannot be reached."""
+
+
+class OverloadedError(RetryableError):
+    """Redis is out of memory, or the workers are too far behind to accept more events."""
+
+
+class WaitTimeoutError(RetryableError, TimeoutError):
+    """The events are logged, but were not visible in time."""
+
+
+class ServerError(StreamsimError):
+    """Redis refused a command, or is set up in a way that could lose data."""
+
+
+class FormatError(StreamsimError):
+    """The stored data has a format version that this release does not know."""
+
+
+class LogLostError(StreamsimError):
+    """Redis lost or reissued part of the log, so applying more of it could skip events."""
+
+
+class DamageError(StreamsimError):
+    """Something other than streamsim has changed a space's keys."""
+
+    def __str__(self) -> str:
+        return f"the stored data is damaged ({self.args[0]}); run `streamsim rebuild`"
+
+
+def quote(value: object) -> str:
+    """Show a user's value in a message: escaped, and cut short if it is long."""
+    if isinstance(value, int) and value.bit_length() > 200:
+        return "a huge integer"
+    text = repr(value.item() if hasattr(value, "item") and not getattr(value, "ndim", 1) else value)
+    return text if len(text) <= 60 else f"{text[:57]}..."

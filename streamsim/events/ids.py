@@ -1,0 +1,65 @@
+"""Ids are text, handled inside streamsim as *names*: their UTF-8 bytes."""
+
+from enum import IntEnum
+from typing import TypeAlias
+
+import numpy as np
+
+from streamsim.errors import InputError, quote
+
+Id: TypeAlias = str | int | float
+
+MAX_ID_BYTES = 256
+
+
+class Kind(IntEnum):
+    """The two sides of a rating."""
+
+    USER = 0
+    ITEM = 1
+
+    @property
+    def other(self) -> "Kind":
+        return KINDS[1 - self]
+
+    @property
+    def noun(self) -> str:
+        return ("user", "item")[self]
+
+    @property
+    def plural(self) -> str:
+        return ("users", "items")[self]
+
+
+KINDS = (Kind.USER, Kind.ITEM)
+
+
+def to_name(id: object) -> bytes:
+    """Check an id and encode it.
+
+    >>> to_name(7), to_name(7.0), to_name("007")
+    (b'7', b'7', b'007')
+    """
+    try:
+        name = (id if isinstance(id, str) else _whole_number(id)).encode()
+    except UnicodeEncodeError:
+        raise InputError(f"the id {quote(id)} is not valid Unicode; check its encoding") from None
+    if not 0 < len(name) <= MAX_ID_BYTES:
+        raise InputError(
+            f"the id {quote(id)} has {len(name)} bytes; an id needs 1 to {MAX_ID_BYTES}"
+        )
+    return name
+
+
+def _whole_number(id: object) -> str:
+    if (
+        isinstance(id, int | np.integer)
+        and not isinstance(id, bool)
+        and int(id).bit_length() < 1024
+    ):
+        return str(int(id))
+    if isinstance(id, float | np.floating) and id.is_integer():
+        if abs(id) < 2 ** (np.finfo(type(id)).nmant + 1):
+            return str(int(id))
+        raise InputError(f"the id {quote(id)} may have lost digits as a float; pass it as text")
+    raise InputError(f"{quote(id)} is not an id; use text or a whole number")

@@ -1,0 +1,124 @@
+"""Ratings as fixed-point integers, called *steps*, so that every sum of them is exact."""
+
+import re
+from dataclasses import dataclass
+from decimal import ROUND_HALF_UP, Context, Decimal
+from functools import cached_property, lru_cache
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamsim.errors import InputError, quote
+from streamsim.events.columns import Column, as_numbers, check_distinct, check_row
+
+MAX_STEPS = 2_000_000
+DECIMALS = range(-9, 16)
+NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,4})?", re.ASCII)
+
+_MAX_TEXT = 400
+_EXACT = Context(prec=_MAX_TEXT, rounding=ROUND_HALF_UP)
+_Numbers = TypeVar("_Numbers", float, NDArray[Any])
+
+
+@dataclass(frozen=True)
+class Precision:
+    """Which ratings a space holds: how many decimal places, and optionally the valid range.
+
+    >>> Precision(decimals=2).to_steps(1.005), Precision(decimals=2).to_steps("-0.125")
+    (101, -13)
+    """
+
+    decimals: int
+    scale: tuple[float, float] | None = None
+
+    @cached_property
+    def bounds(self) -> tuple[int, int]:
+        """The lowest and highest valid number of steps."""
+        if self.scale is None:
+            return -MAX_STEPS, MAX_STEPS
+        low, high = map(Precision(self.decimals).to_steps, self.scale)
+        return low, high
+
+    @cached_property
+    def step(self) -> float:
+        """The smallest rating above zero."""
+        return self.to_rating(1.0)
+
+    def to_steps(self, rating: object) -> int:
+        """Round a rating's decimal text half away from zero."""
+        steps = _text_to_steps(_text(rating), self.decimals)
+        if self.scale and not self.bounds[0] <= steps <= self.bounds[1]:
+            raise InputError(
+                f"the rating {rating} is outside the space's scale of "
+                f"{self.scale[0]:g} to {self.scale[1]:g}; correct it, or rebuild with a wider scale"
+            )
+        return steps
+
+    def column_to_steps(self, ratings: Column) -> NDArray[np.int32]:
+        """`to_steps` for a whole column."""
+        numbers = as_numbers(ratings)
+        if numbers is None:
+            distinct, codes = check_distinct(self.to_steps, ratings)
+            return np.array(distinct, np.int32)[codes]
+        epsilon = np.finfo(numbers.dtype if numbers.dtype.kind == "f" else float).eps
+        with np.errstate(all="ignore"):
+            scaled = numbers.astype(float) * 10.0**self.decimals
+            rounded = np.rint(scaled)
+            # Binary arithmetic agrees with the decimal text unless it lands next to a half.
+            settled = abs(scaled - rounded) < 0.5 - 2 * float(epsilon) * abs(scaled)
+            steps: NDArray[np.int32] = rounded.astype(np.int32)
+        settled &= self.holds(rounded) & ((rounded != 0) | (numbers == 0))
+        for row in np.flatnonzero(~settled).tolist():
+            steps[row] = check_row(self.to_steps, ratings, row)
+        return steps
+
+    def holds(self, steps: NDArray[Any]) -> NDArray[np.bool_]:
+        return (steps >= self.bounds[0]) & (steps <= self.bounds[1])
+
+    def to_rating(self, steps: _Numbers) -> _Numbers:
+        """The float nearest to a number of steps, or an array of them."""
+        unit = float(10 ** abs(self.decimals))
+        return steps / unit if self.decimals >= 0 else steps * unit
+
+
+def to_decimal(rating: object) -> Decimal:
+    """The exact value of a rating's decimal text."""
+    return _parse(_text(rating))
+
+
+def _text(rating: object) -> str:
+    if isinstance(rating, int) and rating.bit_length() > _MAX_TEXT:
+        return quote(rating)
+    if isinstance(rating, str | int | float | np.number | Decimal):
+        return str(rating)
+    raise InputError(f"the rating {quote(rating)} is not a number; use one such as 4 or 3.5")
+
+
+def _parse(text: str) -> Decimal:
+    if len(text) > _MAX_TEXT or not NUMBER.fullmatch(text.strip()):
+        raise InputError(f"the rating {quote(text)} is not a finite number such as 4 or 3.5")
+    return Decimal(text)
+
+
+def _round(value: Decimal, decimals: int) -> Decimal:
+    return _EXACT.to_integral_value(_EXACT.scaleb(value, decimals))
+
+
+@lru_cache(maxsize=4096)
+def _text_to_steps(text: str, decimals: int) -> int:
+    value = _parse(text)
+    steps = _round(value, decimals)
+    if not value or 0 < steps.copy_abs() <= MAX_STEPS:
+        return int(steps)
+    problem = "is too large for" if steps else "would round to zero with"
+    raise InputError(f"the rating {text} {problem} decimals={decimals}; {_remedy(value, decimals)}")
+
+
+def _remedy(value: Decimal, decimals: int) -> str:
+    holding = [d for d in DECIMALS if 0 < _round(value, d).copy_abs() <= MAX_STEPS]
+    if not holding:
+        return "no setting holds it, so rescale the ratings"
+    exact = [d for d in holding if _round(value, d) == _EXACT.scaleb(value, d)]
+    best = min(exact or holding[-1:], key=lambda d: abs(d - decimals))
+    return f"create or rebuild the space with decimals={best}"

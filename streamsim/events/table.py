@@ -1,0 +1,90 @@
+"""Many checked events, held as arrays."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamsim.errors import InputError, quote
+from streamsim.events.columns import RowError, check_distinct
+from streamsim.events.ids import KINDS, to_name
+from streamsim.events.precision import Precision
+from streamsim.events.times import WHEN_LOGGED, column_to_ms, now_ms
+
+EVENT = np.dtype([("user", "<u4"), ("item", "<u4"), ("steps", "<i4"), ("ms", "<i8")])
+
+REMOVED = -(2**31)
+"""In place of `steps`: the event removes the rating."""
+
+TABLE_EVENTS = 50_000
+"""The most events in one table on its way to the log."""
+
+
+class Events(NamedTuple):
+    """Events in order. Each row's `user` and `item` index the two lists of names."""
+
+    names: tuple[list[bytes], list[bytes]]
+    rows: NDArray[np.void]
+
+    def take(self, which: slice | NDArray[Any]) -> "Events":
+        """Some of the rows, with only the names that they use."""
+        rows = self.rows[which].copy()
+        names: tuple[list[bytes], list[bytes]] = ([], [])
+        for kind in KINDS:
+            used, rows[kind.noun] = np.unique(rows[kind.noun], return_inverse=True)
+            names[kind].extend(map(self.names[kind].__getitem__, used.tolist()))
+        return Events(names, rows)
+
+    @staticmethod
+    def concat(tables: Sequence["Events"]) -> "Events":
+        if len(tables) == 1:
+            return tables[0]
+        rows = np.concatenate([np.empty(0, EVENT), *(table.rows for table in tables)])
+        names: tuple[list[bytes], list[bytes]] = ([], [])
+        for kind in KINDS:
+            index = dict(zip({name: 0 for t in tables for name in t.names[kind]}, count()))
+            names[kind].extend(index)
+            start = 0
+            for table in tables:
+                codes = np.fromiter(map(index.__getitem__, table.names[kind]), np.uint32)
+                rows[kind.noun][start : start + len(table.rows)] = codes[table.rows[kind.noun]]
+                start += len(table.rows)
+        return Events(names, rows)
+
+
+def from_tuples(rows: Iterable[Sequence[Any]], precision: Precision) -> Iterator[Events]:
+    """Check `(user, item, rating[, timestamp])` rows, a table at a time."""
+    if isinstance(rows, str | bytes) or not isinstance(rows, Iterable):
+        raise InputError(f"expected rows of (user, item, rating), not {quote(rows)}")
+    remaining = iter(rows)
+    for start in count(0, TABLE_EVENTS):
+        chunk = list(islice(remaining, TABLE_EVENTS))
+        if not chunk:
+            return
+        try:
+            yield _check(chunk, precision)
+        except RowError as error:
+            raise RowError(start + error.row, error.cause) from None
+
+
+def _check(chunk: list[Sequence[Any]], precision: Precision) -> Events:
+    if not {tuple, list}.issuperset(map(type, chunk)) or set(map(len, chunk)) not in ({3}, {4}):
+        chunk = [_four_fields(row, fields) for row, fields in enumerate(chunk)]
+    users, items, ratings, *times = zip(*chunk, strict=True)
+    rows = np.empty(len(chunk), EVENT)
+    user_names, rows["user"] = check_distinct(to_name, users)
+    item_names, rows["item"] = check_distinct(to_name, items)
+    rows["steps"] = precision.column_to_steps(ratings)
+    rows["ms"] = column_to_ms(times[0], now_ms()) if times else WHEN_LOGGED
+    return Events((user_names, item_names), rows)
+
+
+def _four_fields(row: int, fields: Any) -> Sequence[Any]:
+    is_row = hasattr(fields, "__getitem__") and not isinstance(fields, str | bytes | dict)
+    if not is_row or (isinstance(fields, np.generic) and not fields.dtype.names):
+        fields = [fields]
+    if len(fields) not in (3, 4):
+        raise RowError(row, f"expected (user, item, rating[, timestamp]), not {quote(fields)}")
+    return (*fields, None)[:4]

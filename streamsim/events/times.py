@@ -1,0 +1,78 @@
+"""Event times, as Unix milliseconds."""
+
+import time
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamsim.errors import InputError, quote
+from streamsim.events.columns import Column, as_numbers, check_distinct, check_row
+from streamsim.events.precision import NUMBER
+
+Timestamp: TypeAlias = float | str | date | None
+
+WHEN_LOGGED = 2**63 - 1
+"""No time was given. Every time is capped at the log's, so the largest one stands for it."""
+
+MAX_AHEAD_MS = 86_400_000
+EARLIEST_MS = -62_135_596_800_000  # the year 1
+TOO_FAR_AHEAD = "is more than a day ahead; give Unix seconds, not milliseconds, and check the clock"
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def to_ms(timestamp: object, now: int) -> int:
+    """Check Unix seconds, a date, a datetime (UTC if naive) or ISO 8601 text.
+
+    >>> to_ms(1.5, now_ms()), to_ms("1970-01-02", now_ms())
+    (1500, 86400000)
+    """
+    if timestamp is None:
+        return WHEN_LOGGED
+    try:
+        ms = round(_seconds(timestamp) * 1000)
+    except (ValueError, TypeError, OverflowError):
+        raise InputError(
+            f"the timestamp {quote(timestamp)} is not a time; use Unix seconds or ISO 8601"
+        ) from None
+    if ms > now + MAX_AHEAD_MS:
+        raise InputError(f"the timestamp {quote(timestamp)} {TOO_FAR_AHEAD}")
+    if ms < EARLIEST_MS:
+        raise InputError(f"the timestamp {quote(timestamp)} is before the year 1; use Unix seconds")
+    return ms
+
+
+def column_to_ms(timestamps: Column, now: int) -> NDArray[np.int64]:
+    """`to_ms` for a whole column."""
+    check = partial(to_ms, now=now)
+    seconds = as_numbers(timestamps)
+    if seconds is None:
+        distinct, codes = check_distinct(check, timestamps)
+        return np.array(distinct, np.int64)[codes]
+    with np.errstate(all="ignore"):
+        ms = np.rint(seconds.astype(float) * 1000)
+    valid = (ms >= EARLIEST_MS) & (ms <= now + MAX_AHEAD_MS)
+    if not valid.all():
+        check_row(check, timestamps, int(valid.argmin()))
+    return ms.astype(np.int64)
+
+
+def _seconds(timestamp: object) -> float:
+    if isinstance(timestamp, str):
+        text = timestamp.strip()
+        timestamp = float(text) if NUMBER.fullmatch(text) else datetime.fromisoformat(text)
+    elif isinstance(timestamp, np.datetime64):
+        timestamp = timestamp.astype("datetime64[us]").item()
+    if isinstance(timestamp, date):
+        if not isinstance(timestamp, datetime):
+            timestamp = datetime(timestamp.year, timestamp.month, timestamp.day)
+        return timestamp.replace(tzinfo=timestamp.tzinfo or UTC).timestamp()
+    if isinstance(timestamp, int | float | np.number | Decimal) and not isinstance(timestamp, bool):
+        return float(timestamp)
+    raise TypeError

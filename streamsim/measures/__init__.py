@@ -1,0 +1,1 @@
+"""Pure mathematics on sums. Nothing here does I/O."""

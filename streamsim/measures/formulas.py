@@ -1,0 +1,123 @@
+"""The similarity measures. Each serves one pair or a whole row, and gives NaN if undefined.
+
+None is asked about a pair with nothing in common.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsim.errors import InputError, quote
+from streamsim.measures.sums import Number, Sums, comoments, correlation, cross, squared_distance
+
+
+class Context(NamedTuple):
+    """What a measure may need besides the sums. All but `step` cover unshared ratings too."""
+
+    step: float = 1.0
+    """The rating that a 1 in the sums stands for."""
+    count_a: Number = None
+    count_b: Number = None
+    sum_a: Number = None
+    sum_b: Number = None
+    features: Number = None
+    """How many there are that anyone has rated."""
+
+
+def pearson(s: Sums, _: Context | None = None) -> Number:
+    """(n·Σxy − Σx·Σy) / sqrt((n·Σx² − (Σx)²) · (n·Σy² − (Σy)²)), over shared ratings.
+
+    Undefined with fewer than two of them, or if one side's are all the same.
+
+    >>> pearson(Sums(n=3, x=6, y=9, xx=20, yy=35, xy=22))
+    0.5
+    """
+    xx, yy, xy = comoments(s)
+    return correlation(xy, xx, yy)
+
+
+def cosine(s: Sums, _: Context) -> Number:
+    """Σxy / sqrt(Σx² · Σy²), over shared ratings. Undefined if one side's are all zero."""
+    return correlation(s.xy, s.xx, s.yy)
+
+
+def adjusted_cosine(s: Sums, c: Context) -> Number:
+    """The cosine of shared ratings, each less its own side's overall mean: right for users.
+
+    n·Σ(x − μ)² = (n·Σx² − (Σx)²) + (Σx − n·μ)². Both terms are exact and neither is negative,
+    so ratings that all equal the mean give exactly zero, and the measure is undefined.
+    """
+    xx, yy, xy = comoments(s)
+    a = cross(c.count_a, s.x, s.n, c.sum_a) / c.count_a
+    b = cross(c.count_b, s.y, s.n, c.sum_b) / c.count_b
+    return correlation(xy + a * b, xx + a * a, yy + b * b)
+
+
+def msd(s: Sums, c: Context) -> Number:
+    """1 / (1 + the mean squared difference of the shared ratings).
+
+    >>> msd(Sums(n=2, x=3, y=7, xx=5, yy=25, xy=11), Context())
+    0.2
+    """
+    return 1 / (1 + _mean_squared_difference(s, c))
+
+
+def euclidean(s: Sums, c: Context) -> Number:
+    """1 / (1 + the root of the mean squared difference of the shared ratings)."""
+    return 1 / (1 + np.sqrt(_mean_squared_difference(s, c)))
+
+
+def jaccard(s: Sums, c: Context) -> Number:
+    """|A ∩ B| / |A ∪ B|, where A and B are what each side has rated, with any value."""
+    return s.n / (c.count_a + c.count_b - s.n)
+
+
+def binary_cosine(s: Sums, c: Context) -> Number:
+    """|A ∩ B| / sqrt(|A|·|B|)."""
+    return s.n / np.sqrt(c.count_a * c.count_b)
+
+
+def loglikelihood(s: Sums, c: Context) -> Number:
+    """1 − 1 / (1 + G), where Dunning's G = 2·Σ k·ln(k / expected k) over both, one or neither.
+
+    G measures surprise, so an overlap far below chance scores high too.
+    """
+    a, b, total = c.count_a, c.count_b, c.features
+
+    def term(k: Number, row: Number, column: Number) -> Number:
+        expected = np.maximum(row * column, 1)  # times `total`; it is 0 only where k is
+        return k * np.log1p(np.where(k > 0, (k * total - expected) / expected, 0))
+
+    agreeing = term(s.n, a, b) + term(total - a - b + s.n, total - a, total - b)
+    differing = term(a - s.n, a, total - b) + term(b - s.n, b, total - a)
+    return 1 - 1 / (1 + np.maximum(2 * (agreeing + differing), 0))
+
+
+def _mean_squared_difference(s: Sums, c: Context) -> Number:
+    return squared_distance(s) / s.n * c.step**2
+
+
+class Measure(NamedTuple):
+    formula: Callable[[Sums, Context], Number]
+    needs_totals: bool = False
+    least_overlap: int = 1
+
+
+MEASURES = {
+    "pearson": Measure(pearson, least_overlap=2),
+    "cosine": Measure(cosine),
+    "adjusted_cosine": Measure(adjusted_cosine, needs_totals=True),
+    "euclidean": Measure(euclidean),
+    "msd": Measure(msd),
+    "jaccard": Measure(jaccard, needs_totals=True),
+    "binary_cosine": Measure(binary_cosine, needs_totals=True),
+    "loglikelihood": Measure(loglikelihood, needs_totals=True),
+}
+
+
+def measure_named(metric: str) -> Measure:
+    try:
+        return MEASURES[metric]
+    except (KeyError, TypeError):
+        raise InputError(f"{quote(metric)} is not a metric; use {', '.join(MEASURES)}") from None

@@ -1,0 +1,41 @@
+"""Checks on the options of a call."""
+
+from collections.abc import Collection, Iterable
+from typing import TypeVar
+
+import numpy as np
+
+from streamsim.errors import InputError, quote
+from streamsim.events.ids import Id, to_name
+
+_T = TypeVar("_T")
+
+
+def whole(name: str, value: object, low: int = 0, high: int = 2**31 - 1) -> int:
+    if (type(value) is int or isinstance(value, np.integer)) and low <= value <= high:
+        return int(value)
+    raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {quote(value)}")
+
+
+def number(name: str, value: object) -> float:
+    if isinstance(value, int | float | np.integer | np.floating) and 0 <= value <= 1e300:
+        return float(value)
+    raise InputError(f"{name} must be a finite number, zero or more, not {quote(value)}")
+
+
+def choice(name: str, value: _T, choices: Collection[str]) -> _T:
+    if isinstance(value, str) and value in choices:
+        return value
+    raise InputError(f"{name} must be {' or '.join(choices)}, not {quote(value)}")
+
+
+def names(ids: Iterable[Id] | Id | None) -> list[bytes] | None:
+    """A list of ids, or one on its own."""
+    if ids is None:
+        return None
+    return list(
+        map(
+            to_name,
+            ids if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids],
+        )
+    )

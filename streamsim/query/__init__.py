@@ -1,0 +1,1 @@
+"""The read side: from stored pages and ratings to answers."""

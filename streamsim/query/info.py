@@ -1,0 +1,45 @@
+"""The size and health of a space."""
+
+from dataclasses import asdict
+from typing import Any
+
+from streamsim.errors import LogLostError
+from streamsim.query.view import View
+from streamsim.store import health, workers
+from streamsim.store.catalog import FORMAT
+from streamsim.store.log import Log, backlog, order
+from streamsim.store.shard import State, pairs
+
+
+def info(view: View) -> dict[str, Any]:
+    catalog, log = view.catalog, Log(view.catalog)
+    states = [State.parse(pairs(r.read(("HGETALL", r.keys.state))[0])) for r in view.shards]
+    slowest = min(states, key=lambda state: order(state.position))
+    extent = log.extent(slowest.position)
+    servers = health.inspect_all([catalog.link, *(reader.shard.link for reader in view.shards)])
+    problems = [problem for server in servers for problem in server.problems()]
+    try:
+        log.check(view.shards[states.index(slowest)].shard)
+    except LogLostError as error:
+        problems.append(str(error))
+    tightest = min(servers, key=lambda server: server.headroom_bytes or 0)
+    return {
+        "space": catalog.name,
+        "exists": view.exists,
+        "format": FORMAT,
+        **asdict(view.settings),
+        "users": slowest.users,
+        "items": slowest.items,
+        "ratings": slowest.ratings,
+        "events": slowest.events,
+        "rejected": slowest.rejected,
+        "position": slowest.position,
+        "backlog": backlog(extent, slowest),
+        "lag_seconds": extent.waiting_ms / 1000,
+        "workers": len(workers.alive(catalog)),
+        "server": catalog.server.where,
+        "persistence": tightest.persistence,
+        "memory_used_bytes": sum(server.used_bytes for server in servers),
+        "memory_headroom_bytes": tightest.headroom_bytes,
+        "problems": problems,
+    }

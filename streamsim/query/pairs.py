@@ -1,0 +1,160 @@
+"""The similarity and statistics of given pairs."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamsim.errors import InputError, quote
+from streamsim.events.columns import RowError, check_distinct
+from streamsim.events.ids import Id, Kind, to_name
+from streamsim.measures import statistics
+from streamsim.measures.formulas import MEASURES, Measure
+from streamsim.measures.sums import NO_SUMS, Sums
+from streamsim.query.reader import ShardReader
+from streamsim.query.scoring import Array, measure_pairs, positions
+from streamsim.query.view import View
+from streamsim.store.shard import shard_of
+
+_PAIRS_A_ROW = 12  # from this many pairs with one id in common, reading its pages is cheaper
+_PAIRS_A_READ = 2000
+
+
+class Similarity(NamedTuple):
+    value: float | None
+    overlap: int
+    """How many ratings the two share."""
+    reason: str | None
+    """Why there is no value: unknown_id, no_overlap, too_few_shared or constant_ratings."""
+
+
+class Stats(NamedTuple):
+    """Figures over the shared ratings. Each is `None` if it is undefined."""
+
+    n: int
+    mean_a: float | None
+    mean_b: float | None
+    var_a: float | None
+    var_b: float | None
+    sd_a: float | None
+    sd_b: float | None
+    cov: float | None
+    pearson: float | None
+    p_value: float | None
+    interval: tuple[float, float] | None
+    """Pearson's 95% confidence interval."""
+    reason: str | None
+    """Why Pearson's correlation is undefined."""
+
+
+UNKNOWN = Similarity(None, 0, "unknown_id")
+
+
+def similarity(
+    view: View, kind: Kind, a: bytes, b: bytes, measure: Measure, min_overlap: int
+) -> Similarity:
+    if measure.needs_totals:
+        return similarities(view, kind, [a, b], np.array([[0, 1]]), measure, min_overlap)[0]
+    view.require(kind)
+    return _judge(view, view.owner(a).pair(kind, a, b), measure, min_overlap)
+
+
+def stats(view: View, kind: Kind, a: bytes, b: bytes, ddof: int) -> Stats:
+    view.require(kind)
+    return describe(view, view.owner(a).pair(kind, a, b), ddof)
+
+
+def describe(view: View, sums: Sums | None, ddof: int) -> Stats:
+    r, n, reason = _judge(view, sums, MEASURES["pearson"], 1)
+    moments = statistics.moments(sums or NO_SUMS, view.settings.decimals, ddof)
+    if r is None:
+        return Stats(n, *moments, None, None, None, reason)
+    return Stats(n, *moments, r, statistics.p_value(r, n), statistics.interval(r, n), None)
+
+
+def check_pairs(pairs: Iterable[Sequence[Id]]) -> tuple[list[bytes], Array]:
+    """The names in some pairs, and each pair as two indexes among them."""
+    listed: list[Any] = list(pairs) if isinstance(pairs, Iterable) else [pairs]
+    if not {tuple, list}.issuperset(map(type, listed)) or set(map(len, listed)) != {2}:
+        for pair in listed:
+            if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
+                raise InputError(f"expected pairs of ids, such as [('a', 'b')], not {quote(pair)}")
+    try:
+        names, codes = check_distinct(to_name, list(chain.from_iterable(listed)))
+    except RowError as error:
+        raise InputError(f"pair {error.row // 2} (counting from 0): {error.cause}") from None
+    return names, codes.astype(int).reshape(-1, 2)
+
+
+def similarities(
+    view: View, kind: Kind, names: list[bytes], pairs: Array, measure: Measure, min_overlap: int
+) -> list[Similarity]:
+    view.require(kind)
+    # Every measure is symmetric, so each pair is read from the row that more pairs can share.
+    uses = np.bincount(pairs.ravel())
+    pairs = np.where((uses[pairs[:, 0]] >= uses[pairs[:, 1]])[:, None], pairs, pairs[:, ::-1])
+    values, overlaps = np.full(len(pairs), np.nan), np.full(len(pairs), -1)
+    shards = len(view.shards)
+    owners = np.array(
+        [shard_of(name, shards) for name in names] if shards > 1 else [0] * len(names), int
+    )
+    for index in np.flatnonzero(np.bincount(owners[pairs[:, 0]])).tolist():
+        reader = view.shards[index]
+        found = reader.ids(kind, names)
+        ids = np.array([-1 if id is None else id for id in found] if None in found else found)[
+            pairs
+        ]
+        at = np.flatnonzero((owners[pairs[:, 0]] == index) & (ids[:, 0] >= 0) & (ids[:, 1] >= 0))
+        table = _read_sums(reader, kind, ids[at, 0], ids[at, 1])
+        overlaps[at], shared = table[0], table[0] > 0
+        at, sums = at[shared], Sums(*table.compress(shared, axis=1))
+        values[at] = measure_pairs(view, reader, kind, ids[at, 0], ids[at, 1], sums, measure)
+
+    results = list(
+        map(
+            tuple.__new__, repeat(Similarity), zip(values.tolist(), overlaps.tolist(), repeat(None))
+        )
+    )
+    for at in np.flatnonzero(np.isnan(values) | (overlaps < min_overlap)).tolist():
+        n = results[at].overlap
+        results[at] = UNKNOWN if n < 0 else _undefined(n, measure, min_overlap)
+    return results
+
+
+def _read_sums(reader: ShardReader, kind: Kind, a: Array, b: Array) -> Array:
+    """The six sums of each pair as a column, where n is -1 if either id has no ratings."""
+    table = np.zeros((6, len(a)), np.int64)
+    alone = np.ones(len(a), bool)
+    rows, counts = np.unique(a, return_counts=True)
+    for id in rows[counts >= _PAIRS_A_ROW].tolist():
+        at = np.flatnonzero((a == id) & (b != id))
+        alone[at] = False
+        (row,) = reader.rows(kind, [id], only=b[at])
+        cells = positions(b[at], row.partners)
+        table[:, at[cells >= 0]] = row.sums.take(cells[cells >= 0])
+    if len(apart := np.flatnonzero(~alone & (table[0] == 0))):
+        counts = reader.totals(kind, np.concatenate([a[apart], b[apart]]))["count"]
+        table[0, apart] -= (counts.reshape(2, -1) == 0).any(axis=0)
+    rest = np.flatnonzero(alone)
+    for start in range(0, len(rest), _PAIRS_A_READ):
+        at = rest[start : start + _PAIRS_A_READ]
+        found = reader.many_pairs(kind, list(zip(a[at].tolist(), b[at].tolist(), strict=True)))
+        table[:, at] = np.array([sums or NO_SUMS._replace(n=-1) for sums in found]).T
+    return table
+
+
+def _judge(view: View, sums: Sums | None, measure: Measure, min_overlap: int) -> Similarity:
+    if sums is None:
+        return UNKNOWN
+    if sums.n >= min_overlap:
+        value = measure.formula(sums, view.context)
+        if value == value:
+            return Similarity(float(value), sums.n, None)
+    return _undefined(sums.n, measure, min_overlap)
+
+
+def _undefined(overlap: int, measure: Measure, min_overlap: int) -> Similarity:
+    if overlap < max(min_overlap, measure.least_overlap):
+        return Similarity(None, overlap, "too_few_shared" if overlap else "no_overlap")
+    return Similarity(None, overlap, "constant_ratings")

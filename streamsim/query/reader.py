@@ -1,0 +1,190 @@
+"""Reading one shard, with a bounded cache of its ids and page routes.
+
+Every read also fetches the shard's *stamp*, which changes when anything cached could be wrong:
+after an erasure, a rebuild or a drop. The query is then started again, with empty caches.
+"""
+
+import struct
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamsim.events.ids import Kind
+from streamsim.measures.sums import Sums
+from streamsim.store import pages, ratings
+from streamsim.store.link import Command
+from streamsim.store.pages import NO_LIMIT, PAIR, Row
+from streamsim.store.ratings import TOTALS
+from streamsim.store.shard import Shard, State, pairs
+
+_CACHED = 250_000
+_WHOLE = (0,)
+_pack_ids = struct.Struct("<II").pack
+
+
+class StaleError(Exception):
+    """The shard has changed in a way that voids what was cached."""
+
+
+class ShardReader:
+    def __init__(self, shard: Shard) -> None:
+        self.shard = shard
+        self.keys = shard.keys
+        self.stamp: bytes | None = shard.link.call("GET", shard.keys.stamp)
+        self._ids: tuple[dict[bytes, int], ...] = ({}, {})
+        self._names: tuple[dict[int, bytes], ...] = ({}, {})
+        self._routes: tuple[dict[int, tuple[int, ...]], ...] = ({}, {})
+
+    def read(self, *commands: Command) -> list[Any]:
+        *replies, stamp = self.shard.link.batch([*commands, ("GET", self.keys.stamp)])
+        if stamp != self.stamp:
+            raise StaleError
+        return replies
+
+    def id(self, kind: Kind, name: bytes) -> int | None:
+        return self.ids(kind, [name])[0]
+
+    def ids(self, kind: Kind, names: Sequence[bytes]) -> list[int | None]:
+        """The dense ids, with `None` for names that have none."""
+        return self._through(self._ids[kind], self.keys.ids[kind], names, int)
+
+    def names(self, kind: Kind, ids: Sequence[int]) -> list[bytes]:
+        names = self._through(self._names[kind], self.keys.names[kind], ids, bytes)
+        if None in names:
+            raise StaleError
+        return names
+
+    def pair(self, kind: Kind, a: bytes, b: bytes) -> Sums | None:
+        """The sums of two ids, or `None` if either has no ratings."""
+        cached = self._ids[kind]
+        row, partner = cached.get(a), cached.get(b)
+        if row is None or partner is None:
+            row, partner = self.ids(kind, [a, b])
+            if row is None or partner is None:
+                return None
+        lo, command = self._ask_pair(kind, row, partner)
+        return self._pair_answer(kind, row, partner, lo, self.shard.link.call(*command))
+
+    def many_pairs(self, kind: Kind, ids: Sequence[tuple[int, int]]) -> list[Sums | None]:
+        asked = [self._ask_pair(kind, *pair) for pair in ids]
+        replies = self.shard.link.batch([command for _, command in asked])
+        return [
+            self._pair_answer(kind, *pair, lo, reply)
+            for pair, (lo, _), reply in zip(ids, asked, replies, strict=True)
+        ]
+
+    def rows(self, kind: Kind, rows: Sequence[int], only: NDArray[Any] | None = None) -> list[Row]:
+        """Whole rows, or at least their pages for the partners in `only`."""
+        while True:
+            wanted = [self._pages(kind, row, only) for row in rows]
+            keys = [
+                key[kind] % (row, lo)
+                for row, ranges in zip(rows, wanted, strict=True)
+                for lo, _ in ranges
+                for key in (self.keys.base, self.keys.tail)
+            ]
+            stamp, *values = self.shard.link.call("MGET", self.keys.stamp, *keys)
+            if stamp != self.stamp:
+                raise StaleError
+            stored = zip(values[::2], values[1::2], strict=True)
+            found = [[next(stored) for _ in ranges] for ranges in wanted]
+            misrouted = [
+                row
+                for row, ranges, some in zip(rows, wanted, found, strict=True)
+                for (_, hi), (base, _) in zip(ranges, some, strict=True)
+                if (pages.upper_bound(base) != hi if base else row in self._routes[kind])
+            ]
+            if not misrouted:
+                return [pages.row_sums([page for page in some if page[0]]) for some in found]
+            self._reroute(kind, misrouted)
+
+    def lists(self, kind: Kind, ids: Sequence[int]) -> list[bytes]:
+        """The stored lists of ratings, for `ratings.current`."""
+        keys = map(self.keys.ratings[kind].__mod__, ids)
+        stamp, *stored = self.shard.link.call("MGET", self.keys.stamp, *keys)
+        if stamp != self.stamp:
+            raise StaleError
+        return [value or b"" for value in stored]
+
+    def totals(self, kind: Kind, ids: NDArray[Any]) -> NDArray[np.void]:
+        """Each id's count, sum and sum of squares."""
+        return self._totals(kind, ids)[0]
+
+    def totals_and_state(self, kind: Kind, ids: NDArray[Any]) -> tuple[NDArray[np.void], State]:
+        totals, (state,) = self._totals(kind, ids, ("HGETALL", self.keys.state))
+        return totals, State.parse(pairs(state))
+
+    def _totals(
+        self, kind: Kind, ids: NDArray[Any], *also: Command
+    ) -> tuple[NDArray[np.void], list[Any]]:
+        size, key = TOTALS.itemsize, self.keys.totals[kind]
+        spans = list(ratings.spans(np.sort(ids))) or [(0, 1)]
+        reads = (("GETRANGE", key, lo * size, hi * size - 1) for lo, hi in spans)
+        replies = self.read(*reads, *also)
+        los, his = np.array(spans).T
+        # Ids are issued before their totals are written, so the string may end early.
+        stored = b"".join(
+            reply.ljust((hi - lo) * size, b"\0")
+            for (lo, hi), reply in zip(spans, replies, strict=False)
+        )
+        shifts = (his - los).cumsum() - his
+        at = ids + (shifts[0] if len(spans) == 1 else shifts[his.searchsorted(ids, "right")])
+        return np.frombuffer(stored, TOTALS).take(at), replies[len(spans) :]
+
+    def _through(
+        self, cache: dict[Any, Any], key: bytes, wanted: Sequence[Any], parse: Any
+    ) -> list[Any]:
+        values = list(map(cache.get, wanted))
+        if None not in values:
+            return values
+        missing = [each for each, value in zip(wanted, values, strict=True) if value is None]
+        (stored,) = self.read(("HMGET", key, *missing))
+        found = {each: parse(value) for each, value in zip(missing, stored, strict=True) if value}
+        if len(cache) > _CACHED:
+            cache.clear()
+        cache.update(found)
+        return list(map(found.get, wanted, values))
+
+    def _ask_pair(self, kind: Kind, row: int, partner: int) -> tuple[int, Command]:
+        keys, route = self.keys, self._routes[kind].get(row)
+        place = row, route[bisect_right(route, partner) - 1] if route else 0
+        page = keys.base[kind] % place, keys.tail[kind] % place
+        ids = _pack_ids(partner, row)
+        return place[1], (b"EVALSHA", PAIR.sha, b"4", keys.stamp, *page, keys.totals[kind], ids)
+
+    def _pair_answer(self, kind: Kind, row: int, partner: int, lo: int, reply: Any) -> Sums | None:
+        stamp, form, cell, entries, known = reply
+        if stamp != self.stamp:
+            raise StaleError
+        if form is None or (lo and not form):
+            self._reroute(kind, [row])
+            return self.many_pairs(kind, [(row, partner)])[0]
+        if row == partner and known:
+            n, _, x, xx = self.totals(kind, np.array([row]))[0].item()
+            return Sums(n, x, x, xx, xx, xx) if n else None
+        sums = pages.pair_sums(form, cell, entries)
+        return sums if known or sums.n else None
+
+    def _pages(self, kind: Kind, row: int, only: NDArray[Any] | None) -> list[tuple[int, int]]:
+        route = self._routes[kind].get(row, _WHOLE)
+        ranges = list(zip(route, [*route[1:], NO_LIMIT], strict=True))
+        if only is None or len(ranges) == 1:
+            return ranges
+        return [ranges[at - 1] for at in np.unique(np.searchsorted(route, only, "right"))]
+
+    def _reroute(self, kind: Kind, rows: list[int]) -> None:
+        """Learn the routes of rows whose pages were not where they were expected."""
+        cache, rows = self._routes[kind], list(set(rows))
+        (stored,) = self.read(("HMGET", self.keys.routes[kind], *rows))
+        routes = dict(zip(rows, map(pages.parse_route, stored), strict=True))
+        if all(route == cache.get(row, _WHOLE) for row, route in routes.items()):
+            raise StaleError  # another thread was first, or a page is missing
+        if len(cache) > _CACHED:
+            cache.clear()
+        for row, route in routes.items():
+            cache[row] = route
+            if route == _WHOLE:
+                cache.pop(row, None)

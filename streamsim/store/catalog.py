@@ -1,0 +1,97 @@
+"""A space's definition, stored in Redis so that no two processes can disagree about it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from secrets import token_hex
+from typing import Any
+
+from streamsim.errors import FormatError
+from streamsim.settings import Settings
+from streamsim.store.keys import ShardKeys, SpaceKeys
+from streamsim.store.servers import Server
+from streamsim.store.shard import Shard
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Definition:
+    settings: Settings
+    generation: str
+    """Part of every shard's keys. Random, so that none comes back after a drop."""
+    secret: str
+    """The key of the hashes that stand for erased ids."""
+
+    def dump(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)})
+
+    @classmethod
+    def parse(cls, text: bytes) -> "Definition":
+        stored = json.loads(text)
+        if stored["format"] != FORMAT:
+            raise FormatError(
+                f"the space is stored in format {stored['format']}, and this release knows only "
+                f"format {FORMAT}; upgrade streamsim"
+            )
+        return cls(Settings(**stored["settings"]), stored["generation"], stored["secret"])
+
+
+class Catalog:
+    """Where one space lives, and which settings the caller asked of it."""
+
+    def __init__(self, server: Server, name: str, requested: Mapping[str, Any]) -> None:
+        self.server = server
+        self.name = name
+        self.keys = SpaceKeys(name)
+        self.link = server.link(self.keys.tag)
+        self.requested = {key: value for key, value in requested.items() if value is not None}
+        self.proposed = Settings().changed(requested)
+        """What the settings will be if this process is the one to create the space."""
+        self._known: tuple[bytes, Definition] | None = None
+        self._shards: tuple[str, list[Shard]] = "", []
+
+    def read(self) -> Definition | None:
+        """The current definition, or `None` if the space has not been created."""
+        text = self.link.call("HGET", self.keys.meta, "definition")
+        known = self._known
+        if text is None:
+            return None
+        if known is None or known[0] != text:
+            definition = Definition.parse(text)
+            # A process that opened the space before a rebuild follows it to the new settings.
+            if known is None or known[1].secret != definition.secret:
+                definition.settings.require(self.requested, self.name)
+            self._known = known = text, definition
+        return known[1]
+
+    def settings(self) -> Settings:
+        definition = self.read()
+        return definition.settings if definition else self.proposed
+
+    def ensure(self, settings: Settings | None = None) -> Definition:
+        """The current definition, creating the space if need be."""
+        while (definition := self.read()) is None:
+            draft = self.draft(settings or self.proposed, token_hex(16))
+            self.link.call("HSETNX", self.keys.meta, "definition", draft.dump())
+            if self.link.call("HGET", self.keys.meta, "definition") != draft.dump().encode():
+                for shard in self.shards(draft):  # another process was first
+                    shard.link.call("DEL", shard.keys.stamp)
+        return definition
+
+    def draft(self, settings: Settings, secret: str) -> Definition:
+        """Start a generation. A shard is alive for as long as it has a stamp."""
+        settings.precision.bounds  # noqa: B018  (raises if `decimals` cannot hold `scale`)
+        definition = Definition(settings, token_hex(4), secret)
+        for shard in self.shards(definition):
+            shard.link.call(*shard.restamp(new=True))
+        return definition
+
+    def shards(self, definition: Definition) -> list[Shard]:
+        generation, shards = self._shards
+        if generation != definition.generation:
+            generation, count = definition.generation, definition.settings.shards
+            all_keys = [ShardKeys(self.name, generation, i, count) for i in range(count)]
+            shards = [Shard(i, keys, self.server.link(keys.tag)) for i, keys in enumerate(all_keys)]
+            self._shards = generation, shards
+        return shards

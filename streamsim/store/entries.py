@@ -1,0 +1,137 @@
+"""The two forms of a log entry: one event in plain fields, or a packed table of them."""
+
+import re
+from typing import NamedTuple, TypeAlias
+from zlib import crc32
+
+import numpy as np
+
+from streamsim.errors import InputError, quote
+from streamsim.events.ids import KINDS, MAX_ID_BYTES, Kind, to_name
+from streamsim.events.precision import DECIMALS, Precision
+from streamsim.events.table import EVENT, REMOVED, Events
+from streamsim.events.times import WHEN_LOGGED, to_ms
+
+Fields: TypeAlias = list[bytes]
+"""Alternating names and values, as Redis gives them."""
+
+_PACKED_VERSION = b"1"
+_SEPARATOR = b"\xff"  # never part of UTF-8
+_PACKED_FIELDS = [b"packed", b"decimals", b"users", b"items", b"events"]
+_NEEDED_FIELDS = {
+    b"rate": (b"user", b"item", b"rating"),
+    b"unrate": (b"user", b"item"),
+    b"erase_user": (b"user",),
+    b"erase_item": (b"item",),
+}
+# Other fields are ignored, but ignoring one of these would change what the producer meant.
+_MISSPELT = re.compile(rb"op|operation|ts|time|time.?sta?mp.*", re.IGNORECASE)
+
+
+class Event(NamedTuple):
+    user: bytes
+    item: bytes
+    steps: int
+    ms: int
+
+
+class Erasure(NamedTuple):
+    kind: Kind
+    name: bytes
+    ms: int
+
+
+class Packed(NamedTuple):
+    events: Events
+    decimals: int
+
+
+def checksum(fields: Fields) -> int:
+    value = 0
+    for field in fields:
+        value = crc32(field, value + len(field))
+    return value
+
+
+def plain(event: Event, precision: Precision) -> Fields:
+    fields = [b"user", event.user, b"item", event.item]
+    if event.steps == REMOVED:
+        fields += b"op", b"unrate"
+    else:
+        fields += b"rating", b"%r" % precision.to_rating(event.steps)
+    if event.ms != WHEN_LOGGED:
+        fields += b"timestamp", b"%r" % (event.ms / 1000)
+    return fields
+
+
+def erasure(kind: Kind, name: bytes) -> Fields:
+    return [b"op", b"erase_" + kind.noun.encode(), kind.noun.encode(), name]
+
+
+def packed(events: Events, decimals: int) -> Fields:
+    users, items = map(_SEPARATOR.join, events.names)
+    values = _PACKED_VERSION, b"%d" % decimals, users, items, events.rows.tobytes()
+    return [word for field in zip(_PACKED_FIELDS, values, strict=True) for word in field]
+
+
+def is_packed(fields: Fields) -> bool:
+    return fields[0] == _PACKED_FIELDS[0]
+
+
+def decode(fields: Fields, logged_ms: int, precision: Precision) -> Event | Erasure | Packed:
+    """Read an entry, or raise `InputError` with the reason to set it aside."""
+    if is_packed(fields):
+        return _decode_packed(fields)
+    entry = dict(zip(fields[::2], fields[1::2], strict=True))
+    op = entry.get(b"op", b"rate")
+    if op not in _NEEDED_FIELDS:
+        raise InputError(f"the op {_show(op)} is not rate, unrate, erase_user or erase_item")
+    if 2 * len(entry) != len(fields):
+        raise InputError("a field is given twice; log one event in each entry")
+    needed = _NEEDED_FIELDS[op]
+    for field in needed:
+        if field not in entry:
+            raise InputError(f"the field {_show(field)} is missing")
+    for field in entry.keys() - needed - {b"op", b"timestamp"}:
+        if _MISSPELT.fullmatch(field):
+            raise InputError(f"the field {_show(field)} is not known; write op or timestamp")
+    if op.startswith(b"erase"):
+        if b"user" in entry and b"item" in entry:
+            raise InputError(f"{op.decode()} takes one id; to remove one rating, use unrate")
+        kind = Kind.USER if b"user" in entry else Kind.ITEM
+        return Erasure(kind, to_name(_text(entry[needed[0]])), logged_ms)
+    timestamp = entry.get(b"timestamp")
+    return Event(
+        to_name(_text(entry[b"user"])),
+        to_name(_text(entry[b"item"])),
+        REMOVED if op == b"unrate" else precision.to_steps(_text(entry[b"rating"])),
+        min(logged_ms, to_ms(_text(timestamp) if timestamp else None, logged_ms)),
+    )
+
+
+def _decode_packed(fields: Fields) -> Packed:
+    if fields[::2] != _PACKED_FIELDS or fields[1] != _PACKED_VERSION:
+        raise InputError("a packed entry has an unknown version or the wrong fields")
+    _, decimals, users, items, data = fields[1::2]
+    if decimals not in [b"%d" % d for d in DECIMALS] or not data or len(data) % EVENT.itemsize:
+        raise InputError("a packed entry has invalid decimals or incomplete events")
+    events = Events((users.split(_SEPARATOR), items.split(_SEPARATOR)), np.frombuffer(data, EVENT))
+    for kind, joined in zip(KINDS, (users, items), strict=True):
+        names = events.names[kind]
+        try:
+            joined.replace(_SEPARATOR, b" ").decode()
+        except UnicodeDecodeError:
+            raise InputError("a packed entry has an id that is not UTF-8") from None
+        if not all(names) or max(map(len, names)) > MAX_ID_BYTES:
+            raise InputError("a packed entry has an id that is empty or too long")
+        if events.rows[kind.noun].max() >= len(names):
+            raise InputError("a packed entry refers to an id that it does not list")
+    return Packed(events, int(decimals))
+
+
+def _text(value: bytes) -> str:
+    return value.decode(errors="surrogateescape")
+
+
+def _show(value: bytes) -> str:
+    return quote(_text(value))

@@ -1,0 +1,68 @@
+"""The name of every key. `docs/architecture.md` describes what each holds."""
+
+import re
+from binascii import crc_hqx
+from itertools import count
+
+from streamsim.errors import InputError, quote
+from streamsim.events.ids import KINDS
+
+_SLOTS = 16384
+
+
+class SpaceKeys:
+    """The keys that a space keeps through every rebuild."""
+
+    def __init__(self, space: str) -> None:
+        if not isinstance(space, str) or not re.fullmatch(r"[\w.-]{1,64}", space):
+            raise InputError(
+                f"{quote(space)} cannot name a space; use 1 to 64 letters, digits and _ . -"
+            )
+        self.tag = space
+        prefix = f"streamsim:{{{space}}}:".encode()
+        self.log = prefix + b"events"
+        self.meta = prefix + b"meta"
+        self.workers = prefix + b"workers"
+        self.labels = _for_each_kind(prefix, b"labels")
+        self.hidden = _for_each_kind(prefix, b"hidden")
+
+
+class ShardKeys:
+    """The keys of one shard of one generation. Those in pairs are indexed by kind."""
+
+    def __init__(self, space: str, generation: str, index: int, shards: int) -> None:
+        self.tag = space if shards == 1 else _spread_tag(space, index, shards)
+        self.prefix = prefix = f"streamsim:{{{self.tag}}}:{generation}:".encode()
+        self.state = prefix + b"state"
+        self.stamp = prefix + b"stamp"
+        self.lease = prefix + b"lease"
+        self.journal = prefix + b"journal"
+        self.progress = prefix + b"progress"
+        self.rejected = prefix + b"rejected"
+        self.erased = prefix + b"erased"
+        self.popular = prefix + b"popular"
+        self.histogram = prefix + b"histogram"
+        self.ids = _for_each_kind(prefix, b"ids")
+        self.names = _for_each_kind(prefix, b"names")
+        self.totals = _for_each_kind(prefix, b"totals")
+        self.routes = _for_each_kind(prefix, b"routes")
+        # Templates, for an id and for (row, the page's first partner).
+        self.ratings = _for_each_kind(prefix, b"r:%d")
+        self.base = _for_each_kind(prefix, b"b:%d:%d")
+        self.tail = _for_each_kind(prefix, b"t:%d:%d")
+
+
+def slot(tag: str) -> int:
+    """The Redis Cluster slot of a hash tag."""
+    return crc_hqx(tag.encode(), 0) % _SLOTS
+
+
+def _for_each_kind(prefix: bytes, name: bytes) -> tuple[bytes, ...]:
+    return tuple(b"%b%b:%b" % (prefix, kind.noun[0].encode(), name) for kind in KINDS)
+
+
+def _spread_tag(space: str, index: int, shards: int) -> str:
+    """A tag near the middle of this shard's share of the slots, so that shards spread evenly."""
+    share = _SLOTS / shards
+    tags = (f"{space}/{index}.{salt}" for salt in count())
+    return next(tag for tag in tags if abs(slot(tag) - (index + 0.5) * share) < share / 8)

@@ -1,0 +1,67 @@
+"""The right to write to a shard.
+
+The expiring `lease` key only tells others when to take over. What keeps a stalled worker from
+writing is the `owner` field of the shard's state, which the next taker replaces.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from secrets import token_hex
+from typing import Any
+
+from streamsim.errors import StreamsimError
+from streamsim.store.scripts import Script
+from streamsim.store.shard import Shard, pairs
+
+LEASE_MS = 3000
+
+_TAKE, _KEEP = Script("lease_take"), Script("lease_keep")
+
+
+class LeaseLostError(StreamsimError):
+    """Another worker has taken the shard over, or it was dropped or rebuilt."""
+
+    def __str__(self) -> str:
+        return "another worker took the shard over, or the space was dropped or rebuilt"
+
+
+class Lease:
+    def __init__(self, shard: Shard) -> None:
+        self.shard = shard
+        self.token = token_hex(8).encode()
+        self.lost = False
+
+    def take(self) -> dict[bytes, bytes] | None:
+        """The shard's state hash, or `None` if the shard is not to be had."""
+        keys = self.shard.keys
+        stored = self._run(_TAKE, LEASE_MS, keys.lease, keys.state, keys.stamp)
+        self.lost = stored is None
+        return None if stored is None else pairs(stored)
+
+    def renew(self, ms: int = LEASE_MS) -> bool:
+        self.lost = not self._run(_KEEP, ms, self.shard.keys.lease, self.shard.keys.state)
+        return not self.lost
+
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        """Renew the lease from a thread, and give it up at the end."""
+        done = threading.Event()
+
+        def keep() -> None:
+            while not done.wait(LEASE_MS / 4000):
+                with suppress(StreamsimError):
+                    self.renew()
+
+        keeper = threading.Thread(target=keep, name="streamsim-lease", daemon=True)
+        keeper.start()
+        try:
+            yield
+        finally:
+            done.set()
+            keeper.join()
+            with suppress(StreamsimError):  # if Redis is away, the lease runs out by itself
+                self.renew(0)
+
+    def _run(self, script: Script, ms: int, *keys: bytes) -> Any:
+        return self.shard.link.call("EVALSHA", script.sha, len(keys), *keys, self.token, ms)

@@ -1,0 +1,177 @@
+"""Sending commands to Redis.
+
+redis-py supplies the connections. Its clients are left out, because they cost more than a round
+trip does, and because they retry writes whose reply was lost, which applies them twice.
+"""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+from weakref import WeakSet
+
+import hiredis
+from redis import exceptions as driver
+
+from streamsim.errors import OverloadedError, ServerError, StreamsimError, UnavailableError
+from streamsim.store.scripts import Script
+
+Command: TypeAlias = tuple[Any, ...]
+Connection: TypeAlias = Any
+"""One of redis-py's connections, whose methods have no type annotations."""
+
+pack: Callable[[Command], bytes] = hiredis.pack_command
+
+_SEND_BYTES = 128 * 1024  # joining more than this costs more in page faults than it saves in calls
+
+# Redis gives these answers instead of running the command, so even a write may be sent again.
+_NOT_RUN = (
+    driver.AskError,
+    driver.BusyLoadingError,
+    driver.ClusterDownError,
+    driver.ReadOnlyError,
+    driver.TryAgainError,
+)
+_BROKEN = (driver.ConnectionError, driver.TimeoutError, driver.InvalidResponse)
+
+
+def send(connection: Connection, packed: Sequence[bytes]) -> None:
+    step = max(1, len(packed) * _SEND_BYTES // sum(map(len, packed)))
+    chunks = (b"".join(packed[at : at + step]) for at in range(0, len(packed), step))
+    connection.send_packed_command(chunks, False)
+
+
+def receive(connection: Connection, count: int) -> list[Any]:
+    read = connection.read_response
+    return [read() for _ in range(count)]
+
+
+class Link:
+    """A pool of connections to whichever server holds one hash tag. Safe in threads and forks."""
+
+    def __init__(self, dial: Callable[[], Connection], where: str, patience_seconds: float) -> None:
+        self._dial = dial
+        self._where = where
+        self._patience_seconds = patience_seconds
+        self._idle: list[Connection] = []
+        _links.add(self)
+
+    def call(self, *command: Any) -> Any:
+        """Run a command that is harmless to repeat."""
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            return self.batch([command])[0]
+        # Every warm lookup comes through here, so all that can go wrong is left to `batch`.
+        try:
+            connection.send_packed_command((pack(command),), False)
+            reply = connection.read_response()
+        except driver.RedisError:
+            connection.disconnect()
+            return self.batch([command])[0]
+        self._idle.append(connection)
+        return reply
+
+    def batch(self, commands: Sequence[Command], *, once: bool = False) -> list[Any]:
+        """Run commands in one round trip. With `once`, never again after they may have run."""
+        packed = list(map(pack, commands))
+        deadline, pause = time.monotonic() + self._patience_seconds, 0.0
+        load_scripts = False
+        while packed:
+            sent = False
+            try:
+                with self._borrow(probe=once) as connection:
+                    if load_scripts:
+                        send(connection, [pack(("SCRIPT", "LOAD", s.source)) for s in Script.known])
+                        receive(connection, len(Script.known))
+                    sent = True
+                    send(connection, packed)
+                    return receive(connection, len(packed))
+            except driver.RedisError as error:
+                if isinstance(error, driver.NoScriptError) and not load_scripts:
+                    load_scripts = True
+                    continue
+                in_doubt = once and sent and _broke(error)
+                if in_doubt or not _passing(error) or (pause and time.monotonic() > deadline):
+                    raise self._translate(error, in_doubt) from None
+            time.sleep(pause)
+            pause = min(2 * pause + 0.01, 0.2)
+        return []
+
+    @contextmanager
+    def session(self) -> Iterator[Connection]:
+        """One connection, for a conversation that cannot be retried."""
+        try:
+            with self._borrow(probe=False) as connection:
+                yield connection
+        except driver.RedisError as error:
+            raise self._translate(error) from None
+
+    def close(self) -> None:
+        idle, self._idle = self._idle, []
+        for connection in idle:
+            connection.disconnect()
+
+    @contextmanager
+    def _borrow(self, *, probe: bool) -> Iterator[Connection]:
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self._dial()
+        try:
+            # Finding out now that the server hung up leaves no doubt about what it received.
+            if probe and connection.can_read():
+                raise driver.ConnectionError("the connection was closed")
+            yield connection
+        except BaseException as error:
+            connection.disconnect()
+            if _passing(error):
+                self.close()  # the others lead to the same server
+            raise
+        self._idle.append(connection)
+
+    def _translate(self, error: driver.RedisError, in_doubt: bool = False) -> StreamsimError:
+        if isinstance(error, driver.OutOfMemoryError) or "OOM command not allowed" in str(error):
+            return OverloadedError(
+                f"Redis at {self._where} is out of memory. Lookups still work; raise its "
+                "maxmemory or drop a space, then try again"
+            )
+        if isinstance(error, driver.AuthenticationError):
+            return UnavailableError(
+                f"Redis at {self._where} refused the login; check the URL's user and password"
+            )
+        cause = str(error).rstrip(". ")
+        if in_doubt:
+            return UnavailableError(
+                f"Redis at {self._where} did not reply ({cause}), so the write may or may not "
+                "have been logged. Sending an event again with the same timestamp is harmless"
+            )
+        if _passing(error) or cause.startswith(("MISCONF", "NOREPLICAS", "UNBLOCKED")):
+            return UnavailableError(
+                f"cannot reach Redis at {self._where} ({cause}); check the URL and that it runs"
+            )
+        return ServerError(f"Redis at {self._where} refused a command: {cause}")
+
+
+def _broke(error: BaseException) -> bool:
+    return isinstance(error, _BROKEN) and not isinstance(error, _NOT_RUN)
+
+
+def _passing(error: BaseException) -> bool:
+    """Whether a new connection, a little later, may fare better."""
+    return isinstance(error, _BROKEN + _NOT_RUN) and not isinstance(
+        error, driver.AuthenticationError
+    )
+
+
+_links: WeakSet[Link] = WeakSet()
+
+
+def _forget_connections() -> None:
+    """A child that shared its parent's sockets would read the parent's replies."""
+    for link in _links:
+        link._idle = []
+
+
+os.register_at_fork(after_in_child=_forget_connections)

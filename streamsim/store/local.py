@@ -1,0 +1,159 @@
+"""The private server: a Redis that keeps its data in one folder and is started on first use.
+
+The server inherits a lock on a file in that folder, and so holds it for exactly as long as it
+lives. Whoever can take the lock knows that there is no server, and is the only one starting it.
+"""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import redis
+
+from streamsim.errors import InputError, UnavailableError
+from streamsim.store.link import Connection
+
+_SOCKET, _LOCK, _LOG = "redis.sock", "redis.lock", "redis.log"
+_MAX_SOCKET_PATH = 100
+_START_SECONDS = 30
+
+INSTALL_HINT = (
+    "install one with `apt install redis-server`, `brew install redis` or "
+    "`conda install -c conda-forge redis-server`"
+)
+
+
+def find_binary() -> str | None:
+    return shutil.which("redis-server") or shutil.which("valkey-server")
+
+
+class LocalServer:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        self._used = False
+
+    def connect(self, dial: Callable[[str], Connection]) -> Connection:
+        """Connect, starting the server if this is the first use or it has crashed."""
+        deadline = time.monotonic() + _START_SECONDS
+        started = False
+        while True:
+            try:
+                connection = self._dial(dial)
+                _await_loaded(connection)
+                self._used = True
+                return connection
+            except redis.ConnectionError as error:
+                # Only a clean shutdown removes the socket, and a running worker must not undo one.
+                if self._used and not (self.folder / _SOCKET).exists():
+                    raise redis.ConnectionError("the private server was stopped") from error
+            with self._lock() as lock:
+                if (lock is not None and started) or time.monotonic() > deadline:
+                    raise UnavailableError(self._failure())
+                if lock is not None:
+                    self._start(lock)
+                    started = True
+            time.sleep(0.005)
+
+    def stop(self) -> bool:
+        """Stop the server and wait until it has gone. Returns whether there was one."""
+        running = False
+        while (self.folder / _LOCK).exists():
+            with self._lock() as lock:
+                if lock is not None:
+                    (self.folder / _SOCKET).unlink(missing_ok=True)
+                    break
+            running = True
+            with suppress(redis.ConnectionError, redis.TimeoutError):
+                self._dial(_shut_down)
+            time.sleep(0.02)
+        return running
+
+    def _dial(self, dial: Callable[[str], Connection]) -> Connection:
+        path = self.folder / _SOCKET
+        if len(os.fsencode(path)) <= _MAX_SOCKET_PATH:
+            return dial(str(path))
+        # A socket's address is short, but the path that a link stands for need not be.
+        with TemporaryDirectory(dir="/tmp") as short:
+            Path(short, _SOCKET).symlink_to(path)
+            return dial(f"{short}/{_SOCKET}")
+
+    @contextmanager
+    def _lock(self) -> Iterator[int | None]:
+        """The locked file's descriptor, or `None` if a server holds it."""
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            descriptor = os.open(self.folder / _LOCK, os.O_CREAT | os.O_RDWR, 0o600)
+        except OSError as error:
+            raise InputError(
+                f"cannot keep data in {self.folder} ({error.strerror}); "
+                "give a folder that you own, or a redis:// URL"
+            ) from None
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                yield None
+            else:
+                yield descriptor
+        finally:
+            os.close(descriptor)
+
+    def _start(self, lock: int) -> None:
+        binary = find_binary()
+        if binary is None:
+            raise UnavailableError(
+                f"neither redis-server nor valkey-server is on PATH; {INSTALL_HINT}, "
+                "or give the URL of a running Redis"
+            )
+        options = {
+            "port": 0,
+            "unixsocket": _SOCKET,
+            "unixsocketperm": 700,
+            "daemonize": "yes",
+            "pidfile": "redis.pid",
+            "logfile": _LOG,
+            "save": "",
+            "appendonly": "yes",
+            "appendfsync": "always",
+            "auto-aof-rewrite-min-size": "512mb",
+            "rdbcompression": "no",
+            "maxmemory": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2,
+            "maxmemory-policy": "noeviction",
+        }
+        words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
+        with open(os.open(self.folder / _LOG, os.O_CREAT | os.O_WRONLY, 0o600), "ab") as log:
+            subprocess.run(
+                [Path(binary).absolute(), *words],
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[lock],
+                umask=0o077,
+                check=False,  # a failure shows as a free lock, whether before or after the fork
+            )
+
+    def _failure(self) -> str:
+        log = self.folder / _LOG
+        last = log.read_text(errors="replace").splitlines()[-1:] if log.exists() else []
+        return f"the private server did not start ({''.join(last) or 'no reason given'}); see {log}"
+
+
+def _await_loaded(connection: Connection) -> None:
+    while True:
+        connection.send_command("INFO", "persistence")
+        if b"\nloading:1" not in connection.read_response():
+            return
+        time.sleep(0.02)
+
+
+def _shut_down(path: str) -> None:
+    connection: Connection = redis.UnixDomainSocketConnection(path, socket_timeout=60)  # type: ignore[no-untyped-call]
+    connection.send_command("SHUTDOWN")
+    connection.read_response()

@@ -1,0 +1,135 @@
+"""The log: one Redis Stream of events for each space."""
+
+import json
+import re
+from typing import NamedTuple, TypeAlias
+
+from streamsim.errors import InputError, LogLostError, quote
+from streamsim.events.table import Events
+from streamsim.store import entries
+from streamsim.store.catalog import Catalog, Definition
+from streamsim.store.entries import Fields
+from streamsim.store.link import Command
+from streamsim.store.scripts import Script
+from streamsim.store.shard import Shard, State, pairs
+
+Entry: TypeAlias = tuple[bytes, Fields]
+
+START = "0-0"
+_EXTENT = Script("log_extent")
+
+
+def order(position: str) -> tuple[int, int]:
+    """A position as numbers that compare in log order: its time in ms, and a sequence number."""
+    match = isinstance(position, str) and re.fullmatch(r"(\d{1,19})(?:-(\d{1,19}))?", position)
+    if not match:
+        raise InputError(f"{quote(position)} is not a position; pass what a write returned")
+    return int(match[1]), int(match[2] or 0)
+
+
+class Extent(NamedTuple):
+    """What the log holds and has held."""
+
+    last: str
+    events: int
+    """All that were ever logged."""
+    gone: int
+    """Entries that have been trimmed or deleted."""
+    waiting_ms: int
+    """The age of the first entry after the position that was asked about."""
+
+
+def backlog(extent: Extent, state: State) -> int:
+    """How many events a shard has yet to apply."""
+    return max(1, extent.events - state.events) if order(extent.last) > order(state.position) else 0
+
+
+class Log:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._link = catalog.link
+        self._key = catalog.keys.log
+        self._meta = catalog.keys.meta
+
+    def append(self, fields: Fields) -> str:
+        (position,) = self._link.batch([("XADD", self._key, "*", *fields)], once=True)
+        return str(position, "ascii")
+
+    def append_table(self, events: Events, decimals: int) -> str:
+        commands: list[Command] = [
+            ("MULTI",),
+            ("XADD", self._key, "*", *entries.packed(events, decimals)),
+            # Redis counts entries. With this, the backlog is known in events without a scan.
+            ("HINCRBY", self._meta, "packed", len(events.rows) - 1),
+            ("EXEC",),
+        ]
+        position = self._link.batch(commands, once=True)[-1][0]
+        if isinstance(position, Exception):
+            raise LogLostError(f"the log is not a stream ({position}); delete that key")
+        return str(position, "ascii")
+
+    def extent(self, after: str = "") -> Extent:
+        reply = self._link.call("EVALSHA", _EXTENT.sha, 2, self._key, self._meta, after)
+        last, added, length, packed, following, (seconds, micros) = reply
+        now_ms = int(seconds) * 1000 + int(micros) // 1000
+        waiting_ms = max(0, now_ms - order(following.decode())[0]) if following else 0
+        return Extent(last.decode(), added + int(packed), added - length, waiting_ms)
+
+    def read(
+        self, after: str, checksum: int, *, skipped: int, count: int, block_ms: int
+    ) -> list[Entry]:
+        """The entries that follow one, provided that it is still there as it was."""
+        block = ("BLOCK", block_ms) if block_ms else ()
+        # In this order, an intact anchor proves that nothing after it had been trimmed.
+        found, anchor = self._link.batch(
+            [
+                ("XREAD", "COUNT", count, *block, "STREAMS", self._key, after),
+                ("XRANGE", self._key, after, after),
+            ]
+        )
+        if after == START:
+            intact = self.extent().gone <= skipped
+        else:
+            intact = bool(anchor) and entries.checksum(anchor[0][1]) == checksum
+        if not intact:
+            raise LogLostError(
+                f"the log of {self._catalog.name!r} was deleted, trimmed or rolled back at "
+                f"position {after}, so events may be missing. Run `streamsim rebuild` to go on "
+                "from the stored ratings and what the log still holds, then send recent events again"
+            )
+        return found[0][1] if found else []
+
+    def check(self, shard: Shard) -> None:
+        """Raise if the log no longer continues from where a shard is."""
+        state = shard.read_state()
+        try:
+            self.read(state.position, state.checksum, skipped=state.skipped, count=1, block_ms=0)
+        except LogLostError:
+            if shard.read_state() == state:  # else a worker has moved on, and trimmed
+                raise
+
+    def trim(self, definition: Definition, shard: int, position: str) -> None:
+        """Note a shard's position, and drop the entries that no shard needs any longer."""
+        field = f"applied:{definition.generation}:{shard}"
+        if grace_seconds := self._catalog.server.trim_grace_seconds:
+            position = self._aged(f"{field}:next", position, grace_seconds)
+        if position != START:
+            self._link.call("HSET", self._meta, field, position)
+        meta = pairs(self._link.call("HGETALL", self._meta))
+        live = [Definition.parse(meta[key]) for key in (b"definition", b"next") if key in meta]
+        positions = [
+            meta.get(f"applied:{each.generation}:{index}".encode(), START.encode()).decode()
+            for each in live
+            for index in range(each.settings.shards)
+        ]
+        if positions and (oldest := min(positions, key=order)) != START:
+            self._link.call("XTRIM", self._key, "MINID", oldest)
+
+    def _aged(self, field: str, position: str, grace_seconds: float) -> str:
+        """A position that the shard reached at least the grace period ago, else the start."""
+        stored, (now, _) = self._link.batch([("HGET", self._meta, field), ("TIME",)])
+        aged, since = json.loads(stored) if stored else (START, 0)
+        if int(now) - since < grace_seconds:
+            return START
+        self._link.call("HSET", self._meta, field, json.dumps([position, int(now)]))
+        return str(aged)

@@ -1,0 +1,177 @@
+"""The layout of a page, and how readers take it apart. `engine/fold.py` writes it.
+
+A page holds one row's sums against the partners from `lo` up to `hi`, in two strings:
+
+    base:  header | directory | cells | singles
+    tail:  entries
+
+A *cell* is (partner, n, Σx, Σy, Σx², Σy², Σxy) for a partner with n > 1. An *entry* is
+(partner, 2x + removed, y): one shared rating that was added or removed. A *single* is an entry
+that is all there is to a partner. Cells and singles are sorted by partner; the tail is in order
+of arrival. Ratings are stored divided by the page's `factor`. All is little-endian.
+
+Taking cells and singles together in order of partner, the directory marks every 64th.
+"""
+
+import struct
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamsim.measures.sums import NO_SUMS, Sums
+from streamsim.store.ratings import TOTALS
+from streamsim.store.scripts import Script
+
+HEADER = np.dtype(
+    [
+        ("hi", "<u4"),
+        ("cells", "<u2"),
+        ("singles", "<u2"),
+        ("factor", "<u4"),  # 0 while every rating is zero
+        ("widths", "i1", 7),  # the bytes in each field of a cell; negative if it is signed
+        ("rating_width", "u1"),  # the bytes in each of an entry's two signed ratings
+        ("cell_size", "u1"),
+    ]
+)
+MARK = np.dtype([("partner", "<u4"), ("singles_before", "<u2")])
+BLOCK_CELLS = 64
+MAX_PAGE_CELLS = 4096
+NO_LIMIT = 2**32 - 1
+"""The `hi` of a row's last page."""
+
+_AT = {name: field[1] for name, field in (HEADER.fields or {}).items()}
+_EXTENT = struct.Struct("<IHH")
+_CODES = {1: "B", 2: "H", 4: "I", 8: "q", -1: "b", -2: "h", -4: "i", -8: "q"}
+
+PAIR = Script(
+    "pair",
+    HEADER=HEADER.itemsize,
+    MARK=MARK.itemsize,
+    TOTALS=TOTALS.itemsize,
+    BLOCK=BLOCK_CELLS,
+    PREFIX=HEADER.itemsize + MARK.itemsize * (MAX_PAGE_CELLS // BLOCK_CELLS),
+    **{name.upper(): offset + 1 for name, offset in _AT.items()},
+)
+
+
+class Row(NamedTuple):
+    """An entity's sums against each of its partners, in no particular order."""
+
+    partners: NDArray[np.int64]
+    sums: Sums
+
+
+class _Form(NamedTuple):
+    factor: int
+    cell: struct.Struct
+    entry: struct.Struct
+    cell_dtype: np.dtype[np.void]
+    entry_dtype: np.dtype[np.void]
+
+
+@lru_cache(maxsize=4096)
+def _form(description: bytes) -> _Form:
+    """How to read a page, from the part of its header that many pages share."""
+    header = np.frombuffer(bytes(_AT["factor"]) + description, HEADER)[0]
+    cell = "".join(_CODES[width] for width in header["widths"].tolist())
+    entry = cell[0] + 2 * _CODES[-int(header["rating_width"])]
+    cell_dtype, entry_dtype = (np.dtype([("", f"<{c}") for c in codes]) for codes in (cell, entry))
+    structs = struct.Struct(f"<{cell}"), struct.Struct(f"<{entry}")
+    return _Form(int(header["factor"]), *structs, cell_dtype, entry_dtype)
+
+
+def pack_route(starts: list[int]) -> bytes:
+    """A row's *route*: the first partner of each page. Only a row that was split stores one."""
+    return struct.pack(f"<{len(starts)}I", *starts)
+
+
+def parse_route(stored: bytes | None) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(stored) // 4}I", stored) if stored else (0,)
+
+
+def well_formed(headers: NDArray[Any], base_bytes: Any, tail_bytes: Any) -> NDArray[np.bool_]:
+    """Whether each header describes a page of that size."""
+    widths = headers["widths"].astype(int)
+    cells, singles, rating_width, cell_size = (
+        headers[name].astype(int) for name in ("cells", "singles", "rating_width", "cell_size")
+    )
+    entry_size = widths[:, 0] + 2 * rating_width
+    marks = np.maximum(cells + singles - 1, 0) // BLOCK_CELLS
+    size = HEADER.itemsize + marks * MARK.itemsize + cells * cell_size + singles * entry_size
+    valid: NDArray[np.bool_] = (size == base_bytes) & (tail_bytes % np.maximum(entry_size, 1) == 0)
+    valid &= np.isin(widths, list(_CODES)).all(axis=1) & (abs(widths).sum(axis=1) == cell_size)
+    return valid & np.isin(widths[:, 0], (2, 4)) & np.isin(rating_width, (1, 2, 4))
+
+
+def upper_bound(base: bytes) -> int:
+    return int.from_bytes(base[:4], "little")
+
+
+def pair_sums(description: bytes, cell: bytes, entries: bytes) -> Sums:
+    """Add up what `PAIR` found of one partner."""
+    if not cell and not entries:
+        return NO_SUMS
+    factor, cell_struct, entry_struct, _, _ = _form(description)
+    _, n, x, y, xx, yy, xy = cell_struct.unpack(cell) if cell else (0,) * 7
+    if entries:
+        for _, tagged, b in entry_struct.iter_unpack(entries):
+            sign, a = 1 - 2 * (tagged & 1), tagged >> 1
+            n, x, y = n + sign, x + sign * a, y + sign * b
+            xx, yy, xy = xx + sign * a * a, yy + sign * b * b, xy + sign * a * b
+    square = factor * factor
+    return Sums(n, x * factor, y * factor, xx * square, yy * square, xy * square)
+
+
+def row_sums(pages: list[tuple[bytes, bytes | None]]) -> Row:
+    """Add up whole pages, each given as its base and its tail."""
+    tables = [_table(base, tail or b"") for base, tail in pages] or [np.empty((7, 0), np.int64)]
+    table = tables[0] if len(tables) == 1 else np.concatenate(tables, axis=1)
+    return Row(table[0], Sums(*table[1:]))
+
+
+def _table(base: bytes, tail: bytes) -> NDArray[np.int64]:
+    """A page as seven rows, in the order of a cell's fields, with a column for each partner."""
+    _, cell_count, single_count = _EXTENT.unpack_from(base)
+    form = _form(base[_AT["factor"] : HEADER.itemsize])
+    singles_at = len(base) - single_count * form.entry.size
+    cells = np.frombuffer(
+        base, form.cell_dtype, cell_count, singles_at - cell_count * form.cell.size
+    )
+    entries = np.frombuffer(base[singles_at:] + tail, form.entry_dtype)
+
+    table = np.empty((7, cell_count + len(entries)), np.int64)
+    for row, field in enumerate(form.cell_dtype.names or ()):
+        table[row, :cell_count] = cells[field]
+    if len(entries):
+        _expand(entries, table[:, cell_count:])
+    if tail:
+        table = _merge(table, cell_count + single_count)
+    table[2:4] *= form.factor
+    table[4:] *= form.factor**2
+    return table
+
+
+def _expand(entries: NDArray[Any], out: NDArray[np.int64]) -> None:
+    """Write each entry as the cell that it adds."""
+    out[0], out[2], out[3] = entries["f0"], entries["f1"], entries["f2"]
+    out[1] = 1 - 2 * (entries["f1"] & 1)
+    out[2] >>= 1
+    np.multiply(out[2:4], out[2:4], out=out[4:6])
+    np.multiply(out[2], out[3], out=out[6])
+    out[2:] *= out[1]
+
+
+def _merge(table: NDArray[np.int64], distinct: int) -> NDArray[np.int64]:
+    """Add up the columns of each partner. The first `distinct` are known to differ."""
+    partners, columns = table[0], np.arange(table.shape[1])
+    home = np.empty(partners.max() + 1, np.intp)  # only what is written here is ever read
+    home[partners[distinct:]] = columns[distinct:]
+    home[partners[:distinct]] = columns[:distinct]
+    targets = home[partners[distinct:]]
+    moved = table[1:, distinct:].copy()
+    table[1:, distinct:] = 0
+    for sums, more in zip(table[1:], moved, strict=True):
+        np.add.at(sums, targets, more)
+    return table.take(table[1].nonzero()[0], axis=1)

@@ -1,0 +1,76 @@
+"""The layout of the stored ratings, and of the figures that are kept about them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamsim.events.table import REMOVED
+from streamsim.store.link import Command
+
+RECORD = np.dtype([("id", "<u4"), ("steps", "<i4"), ("ms", "<i8")])
+"""An entry in a user's or an item's list, where the last one for an id counts. Removals stay."""
+
+TOTALS = np.dtype([("count", "<u4"), ("slack", "<i4"), ("sum", "<i8"), ("squares", "<i8")])
+"""One for each dense id, end to end. A list is compacted when its `slack` falls below zero."""
+
+_GAP_IDS = 64  # reading or writing this many totals in vain costs about as much as a command
+_COUNT_RANGE = 2**31
+
+
+def latest(stored: bytes) -> NDArray[np.void]:
+    """The records of a list that still count, removals included, in order of id."""
+    records = np.frombuffer(stored, RECORD)
+    return records.take(_last_of_each(records["id"]))
+
+
+def current(stored: bytes) -> NDArray[np.void]:
+    """The ratings in a list, in order of id."""
+    records = latest(stored)
+    return records.compress(records["steps"] != REMOVED)
+
+
+def current_of_many(lists: Sequence[bytes]) -> tuple[NDArray[np.intp], NDArray[np.void]]:
+    """The ratings in several lists, end to end, and which list each is from."""
+    records = np.frombuffer(b"".join(lists), RECORD)
+    owners = np.arange(len(lists)).repeat([len(each) // RECORD.itemsize for each in lists])
+    kept = _last_of_each(owners << 32 | records["id"])
+    kept = kept[records["steps"].take(kept) != REMOVED]
+    return owners.take(kept), records.take(kept)
+
+
+def _last_of_each(keys: NDArray[Any]) -> NDArray[np.intp]:
+    order = keys.argsort(kind="stable")  # quick, since lists are mostly in order already
+    ordered, last = keys.take(order), np.ones(len(keys), bool)
+    np.not_equal(ordered[:-1], ordered[1:], out=last[:-1])
+    return order[last]
+
+
+def find(stored: bytes, id: int | None) -> int | None:
+    """The rating that a list holds for an id."""
+    records = np.frombuffer(stored, RECORD)
+    history = records["steps"][records["id"] == id].tolist()
+    return history[-1] if history and history[-1] != REMOVED else None
+
+
+def spans(ids: NDArray[Any]) -> Iterator[tuple[int, int]]:
+    """Ranges of the totals that cover these sorted ids, in few commands and few bytes."""
+    ordered = ids.tolist()
+    gaps = np.flatnonzero(ids[1:] - ids[:-1] > _GAP_IDS).tolist() if len(ids) > 1 else []
+    if ordered:
+        for before, last in zip([-1, *gaps], [*gaps, -1], strict=True):
+            yield ordered[before + 1], ordered[last] + 1
+
+
+def count_in_histogram(key: bytes, steps: int, change: int) -> list[Command]:
+    """Change how many ratings have one value.
+
+    The histogram is a sorted set, scored by value × 2³¹ + count. So it is in order of value,
+    and a value whose count reaches zero can be dropped without reading it first.
+    """
+    none = steps * _COUNT_RANGE
+    add = ("ZINCRBY", key, change, steps)
+    if change > 0:
+        return [("ZADD", key, "NX", none, steps), add]
+    return [add, ("ZREMRANGEBYSCORE", key, none, none)]

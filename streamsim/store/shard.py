@@ -1,0 +1,87 @@
+"""A shard, and the state that says how far it has come."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from secrets import token_hex
+from typing import Any
+from zlib import crc32
+
+from streamsim.store.keys import ShardKeys
+from streamsim.store.link import Command, Link
+
+
+def pairs(flat: Iterable[Any]) -> dict[Any, Any]:
+    """A reply of alternating fields and values, as a dict."""
+    values = iter(flat)
+    return dict(zip(values, values, strict=True))
+
+
+def shard_of(name: bytes, shards: int) -> int:
+    """Which shard keeps the row of an id."""
+    return crc32(name) % shards
+
+
+@dataclass(slots=True)
+class State:
+    """The fields of a shard's `state` hash that a batch moves forward."""
+
+    position: str = "0-0"
+    """The last log entry applied."""
+    checksum: int = 0
+    """That entry's, to notice if Redis issues its position again."""
+    skipped: int = 0
+    """Entries that are known to have left the log before this shard started."""
+    events: int = 0
+    rejected: int = 0
+    erasures: int = 0
+    ratings: int = 0
+    rating_sum: int = 0
+    users: int = 0
+    """Those with a rating, and likewise `items`."""
+    items: int = 0
+    user_ids: int = 0
+    """The dense ids ever issued, and likewise `item_ids`."""
+    item_ids: int = 0
+
+    @classmethod
+    def parse(cls, stored: dict[bytes, bytes]) -> "State":
+        state = cls(position=stored.get(b"position", b"0-0").decode())
+        for name in _STATE_FIELDS[1:]:
+            setattr(state, name, int(stored.get(name.encode(), 0)))
+        return state
+
+    def flat(self) -> list[str | int]:
+        return [word for name in _STATE_FIELDS for word in (name, getattr(self, name))]
+
+    def ids_issued(self) -> tuple[int, int]:
+        return self.user_ids, self.item_ids
+
+
+_STATE_FIELDS = [field.name for field in fields(State)]
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    index: int
+    keys: ShardKeys
+    link: Link
+
+    def read_state(self) -> State:
+        return State.parse(pairs(self.link.call("HGETALL", self.keys.state)))
+
+    def progress(self) -> tuple[str, bool]:
+        """The position that is visible, and whether a worker holds the shard."""
+        entries, held = self.link.batch(
+            [("XRANGE", self.keys.progress, "-", "+"), ("EXISTS", self.keys.lease)]
+        )
+        return entries[-1][0].decode() if entries else "0-0", bool(held)
+
+    def await_progress(self, goal: tuple[int, int], block_ms: int) -> bool:
+        """Block until a position is visible, or the time is up."""
+        ms, sequence = divmod((goal[0] << 64) + goal[1] - 1, 2**64)
+        command = "XREAD", "BLOCK", block_ms, "STREAMS", self.keys.progress, f"{ms}-{sequence}"
+        return bool(self.link.call(*command))
+
+    def restamp(self, *, new: bool = False) -> Command:
+        """The command that makes readers drop what they have cached about this shard."""
+        return ("SET", self.keys.stamp, token_hex(4), "NX" if new else "XX")
