@@ -13,13 +13,13 @@ from streamsim.query.view import Viewer
 
 class Side:
     def __init__(self, kind: Kind, viewer: Viewer) -> None:
-        self._kind = kind
+        self.kind = kind
         self._run = viewer.run
 
     def similarity(self, a: Id, b: Id, metric: str = "pearson", min_overlap: int = 1) -> Similarity:
         """The plain measure of one pair. If it is undefined, `.reason` says why."""
         options = measure_named(metric), _overlap(min_overlap)
-        return self._run(pair_queries.similarity, self._kind, to_name(a), to_name(b), *options)
+        return self._run(pair_queries.similarity, self.kind, to_name(a), to_name(b), *options)
 
     def similarities(
         self, pairs: Iterable[Sequence[Id]], metric: str = "pearson", min_overlap: int = 1
@@ -27,16 +27,16 @@ class Side:
         """`similarity` for many pairs, in their order, at far less cost for each."""
         options = measure_named(metric), _overlap(min_overlap)
         checked = pair_queries.check_pairs(pairs)
-        return self._run(pair_queries.similarities, self._kind, *checked, *options)
+        return self._run(pair_queries.similarities, self.kind, *checked, *options)
 
     def stats(self, a: Id, b: Id, ddof: int = 1) -> Stats:
         """Figures over the shared ratings: a sample's as in R, or with `ddof=0` a population's."""
         ddof = whole("ddof", ddof, 0, 1)
-        return self._run(pair_queries.stats, self._kind, to_name(a), to_name(b), ddof)
+        return self._run(pair_queries.stats, self.kind, to_name(a), to_name(b), ddof)
 
     def ratings(self, id: Id) -> dict[str, float]:
         """The ratings that a user has given, or an item has received."""
-        return self._run(ratings.ratings_of, self._kind, to_name(id))
+        return self._run(ratings.ratings_of, self.kind, to_name(id))
 
 
 def _overlap(min_overlap: int) -> int:

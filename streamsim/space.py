@@ -63,7 +63,7 @@ class Space:
         """Fix the settings now. Harmless if the space exists with the same ones."""
         return self._producer.admit().settings
 
-    def rate(self, user: Id, item: Id, rating: float, timestamp: Timestamp = None) -> str:
+    def rate(self, user: Id, item: Id, rating: float | str, timestamp: Timestamp = None) -> str:
         """Log a rating, which replaces any earlier one. Returns its position in the log."""
         return self._producer.rate(user, item, rating, timestamp)
 

@@ -25,6 +25,7 @@ class Waiter:
         self.tuning = Tuning()
         self._catalog = catalog
         self._log = Log(catalog)
+        self._consumers: dict[str, dict[int, Consumer]]
         self._start_afresh()
 
     def wait(self, position: str | None, timeout: float | None, apply: bool) -> None:
@@ -99,4 +100,4 @@ class Waiter:
         """A forked child must not share its parent's lease tokens."""
         self._pid = os.getpid()
         self._busy = threading.Lock()
-        self._consumers: dict[str, dict[int, Consumer]] = {}
+        self._consumers = {}

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamsim.engine.jit import Array, inline, kernel, load, trailing_zeros
+from streamsim.engine.jit import Array, Record, inline, kernel, load, trailing_zeros, wide
 from streamsim.engine.jobs import entry_size
 from streamsim.engine.plan import UNSEEN
 from streamsim.engine.touched import Touched, partners
@@ -65,10 +65,10 @@ def add_changes(scratch: Scratch, touched: Touched, row: int, ids: int) -> None:
 
 
 @kernel
-def add_page(scratch: Scratch, page: Array, stored: Array, at: int) -> None:
+def add_page(scratch: Scratch, page: Record, stored: Array, at: int) -> None:
     """Add a stored page, whose base starts at `at` and is followed by its tail."""
     sums, bits, upper_bits, _ = scratch
-    factor = np.int64(page["factor"])
+    factor = wide(page["factor"])
     square = factor * factor
     w = page["widths"]
     w0, w1, w2, w3, w4, w5, w6 = w[0], w[1], w[2], w[3], w[4], w[5], w[6]
@@ -88,7 +88,7 @@ def add_page(scratch: Scratch, page: Array, stored: Array, at: int) -> None:
         sums[partner, 3] += load(stored, cell + a4, w4) * square
         sums[partner, 4] += load(stored, cell + a5, w5) * square
         sums[partner, 5] += load(stored, cell + a6, w6) * square
-    width = np.int64(page["rating_width"])
+    width = wide(page["rating_width"])
     for entry in range(singles_at, at + page["base_bytes"] + page["tail_bytes"], entry_size(page)):
         partner = _checked(load(stored, entry, w0), len(sums))
         tagged, y = load(stored, entry + w0, -width), load(stored, entry + w0 + width, -width)
@@ -137,7 +137,7 @@ def _add(sums: Array, partner: int, sign: int, x: int, y: int) -> None:
 
 @inline
 def _mark(bits: Array, upper_bits: Array, partner: int) -> None:
-    word = np.int64(partner) >> 6
+    word = wide(partner) >> 6
     if bits[word] == 0:
         upper_bits[word >> 6] |= 1 << (word & 63)
-    bits[word] |= 1 << (np.int64(partner) & 63)
+    bits[word] |= 1 << (wide(partner) & 63)

@@ -6,7 +6,16 @@
 import numpy as np
 
 from streamsim.engine.accumulate import Scratch, add_changes, add_page, drain
-from streamsim.engine.jit import SLACK, Array, inline, kernel, store_word, trailing_zeros
+from streamsim.engine.jit import (
+    SLACK,
+    Array,
+    Record,
+    inline,
+    kernel,
+    store_word,
+    trailing_zeros,
+    wide,
+)
 from streamsim.engine.jobs import partner_width, rating_width, signed_width
 from streamsim.engine.tails import put_entry
 from streamsim.engine.touched import Touched
@@ -48,7 +57,7 @@ def fold(
 
         for j in range(first, stop):
             page = pages[jobs[j]["page"]]
-            lo, hi = np.int64(page["lo"]), np.int64(page["hi"])
+            lo, hi = wide(page["lo"]), wide(page["hi"])
             own = cells[_first_from(cells, lo) : _first_from(cells, hi)]
             # A split leaves each piece room to grow.
             pieces = 1 if len(own) <= page_cells else -(-len(own) // max(1, page_cells * 3 // 4))
@@ -65,13 +74,13 @@ def fold(
                 written[count, 0], written[count, 1], written[count, 2] = j, lo, end
                 end += page["base_bytes"]
                 written[count, 3] = end
-                count, lo = count + 1, np.int64(page["hi"])
+                count, lo = count + 1, wide(page["hi"])
         first = stop
     return out, written[:count]
 
 
 @kernel
-def _encode(out: Array, page: Array, cells: Array, job: Array, ids: int) -> int:
+def _encode(out: Array, page: Record, cells: Array, job: Record, ids: int) -> int:
     """Fill in a page's header, write its base, and return that base's length."""
     _choose_form(page, cells, job, ids)
     header = out[:_HEADER_BYTES].view(HEADER)[0]
@@ -90,7 +99,7 @@ def _encode(out: Array, page: Array, cells: Array, job: Array, ids: int) -> int:
         singles += cells[i, 1] == 1
     w = page["widths"]
     widths = abs(w[0]), abs(w[1]), abs(w[2]), abs(w[3]), abs(w[4]), abs(w[5]), abs(w[6])
-    size = np.int64(page["cell_size"])
+    size = wide(page["cell_size"])
     for i in range(len(cells)):
         to = at
         for field in range(7):
@@ -104,9 +113,9 @@ def _encode(out: Array, page: Array, cells: Array, job: Array, ids: int) -> int:
 
 
 @kernel
-def _choose_form(page: Array, cells: Array, job: Array, ids: int) -> None:
+def _choose_form(page: Record, cells: Array, job: Record, ids: int) -> None:
     """Divide the cells by the job's factor, and set the narrowest fields that hold them."""
-    factor = max(1, job["factor"])
+    factor = max(1, wide(job["factor"]))
     # To divide exactly: shift out the twos, and multiply by the odd part's inverse modulo 2⁶⁴.
     twos = trailing_zeros(factor)
     odd = inverse = factor >> twos

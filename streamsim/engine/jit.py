@@ -1,18 +1,39 @@
 """What the numba kernels are built from."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core import event
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any
+"""One element of a structured array. In a kernel it is a reference, so it can be assigned to."""
 _F = TypeVar("_F", bound=Callable[..., Any])
 _WORD = ir.IntType(64)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Explains the pause when a kernel is not in numba's cache."""
+
+    announced = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.announced and compiling.data["dispatcher"].__module__.startswith("streamsim"):
+            self.announced = True
+            logging.getLogger("streamsim").info("Compiling for this machine, just this once...")
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def kernel(function: _F) -> _F:
@@ -55,6 +76,9 @@ load_word: Callable[[Array, int], int] = intrinsic(_load_word)
 store_word: Callable[[Array, int, int], None] = intrinsic(_store_word)
 SLACK = 8
 
+wide = cast(Callable[[Any], int], np.int64)
+"""Widen an integer. In a kernel, `int` would leave it as narrow or unsigned as it is."""
+
 trailing_zeros: Callable[[int], int] = numbers.trailing_zeros
 
 
@@ -63,7 +87,7 @@ def load(buffer: Array, at: int, width: int) -> int:
     """The integer in `abs(width)` bytes, which is signed if `width` is negative."""
     spare = 64 - 8 * abs(width)
     word = load_word(buffer, at) << spare
-    return word >> spare if width < 0 else np.int64(np.uint64(word) >> np.uint64(spare))  # type: ignore[return-value]
+    return word >> spare if width < 0 else wide(np.uint64(word) >> np.uint64(spare))
 
 
 @inline

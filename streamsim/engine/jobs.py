@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamsim.engine.commit import COMMAND_BYTES
-from streamsim.engine.jit import Array, gcd, inline, kernel
+from streamsim.engine.jit import Array, Record, gcd, inline, kernel
 from streamsim.engine.touched import Touched, partners
 
 APPEND, FOLD, DROP = range(3)
@@ -40,7 +40,7 @@ def rating_width(peak: int) -> int:
 
 
 @inline
-def entry_size(page: Array) -> int:
+def entry_size(page: Record) -> int:
     return page["widths"][0] + 2 * page["rating_width"]  # type: ignore[no-any-return]
 
 
@@ -125,7 +125,7 @@ def _jittered(share: float, page: int) -> float:
 
 
 @inline
-def _fits(page: Array, job: Array, ids: int, tail_share: float, least_tail: int) -> bool:
+def _fits(page: Record, job: Record, ids: int, tail_share: float, least_tail: int) -> bool:
     """Whether the page's tail has room for the job, and a form that can hold its entries."""
     if page["base_bytes"] == 0:
         return False

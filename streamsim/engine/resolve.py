@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 
 from streamsim.engine.intake import Batch, fields_of
-from streamsim.engine.jit import Array, group, inline, kernel
+from streamsim.engine.jit import Array, Record, group, inline, kernel, wide
 from streamsim.engine.mirror import Mirror, read_many
 from streamsim.engine.plan import CHANGE, ERASED_MS, UNSEEN, Plan
 from streamsim.events.ids import KINDS
@@ -153,15 +153,15 @@ def _apply(
             continue
         user, item = users[event["user"]], items[event["item"]]
         had, has = change["new"] > UNSEEN, event["steps"] > UNSEEN
-        old, new = np.int64(change["new"]) * had, np.int64(event["steps"]) * has
+        old, new = wide(change["new"]) * had, wide(event["steps"]) * has
         if new * new - old * old > max_squares - max(user["squares"], item["squares"]):
             refused[at] = True
             continue
         change["new"], change["ms"] = event["steps"], event["ms"]
         gain = int(has) - int(had)
-        ratings, total = ratings + gain, total + int(new - old)
-        user_count += _count(user, gain, int(old), int(new))
-        item_count += _count(item, gain, int(old), int(new))
+        ratings, total = ratings + gain, total + new - old
+        user_count += _count(user, gain, old, new)
+        item_count += _count(item, gain, old, new)
 
     kept = 0
     for at in range(len(events)):
@@ -179,7 +179,7 @@ def _apply(
 
 
 @inline
-def _count(totals: Array, gain: int, old: int, new: int) -> int:
+def _count(totals: Record, gain: int, old: int, new: int) -> int:
     """Update one id's totals. Returns 1 if that was its first rating, and -1 if its last."""
     before = int(totals["count"] > 0)
     totals["count"] += gain

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamsim.engine.jit import SLACK, Array, inline, kernel, store_word
+from streamsim.engine.jit import SLACK, Array, Record, inline, kernel, store_word
 from streamsim.engine.jobs import APPEND, entry_size, find
 from streamsim.engine.plan import UNSEEN
 from streamsim.engine.touched import Touched, partners
@@ -52,14 +52,14 @@ def encode_tails(
 
 
 @inline
-def _put(out: Array, at: int, page: Array, partner: int, x: int, y: int, removed: int) -> int:
+def _put(out: Array, at: int, page: Record, partner: int, x: int, y: int, removed: int) -> int:
     # A float quotient of such small whole numbers is exact, and cheaper than an integer one.
     factor = max(1.0, float(page["factor"]))
     return put_entry(out, at, page, partner, 2 * int(x / factor) + removed, int(y / factor))
 
 
 @inline
-def put_entry(out: Array, at: int, page: Array, partner: int, tagged_x: int, y: int) -> int:
+def put_entry(out: Array, at: int, page: Record, partner: int, tagged_x: int, y: int) -> int:
     store_word(out, at, partner)
     at += page["widths"][0]
     store_word(out, at, tagged_x)

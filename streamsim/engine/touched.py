@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsim.engine.jit import Array, gcd, group, inline, kernel
+from streamsim.engine.jit import Array, Record, gcd, group, inline, kernel
 from streamsim.engine.mirror import Side
 from streamsim.engine.plan import UNSEEN, Plan
 
@@ -113,5 +113,5 @@ def _merge(
 
 
 @inline
-def _put(rating: Array, entity: int, old: int, new: int, feature: int) -> None:
+def _put(rating: Record, entity: int, old: int, new: int, feature: int) -> None:
     rating["entity"], rating["old"], rating["new"], rating["feature"] = entity, old, new, feature

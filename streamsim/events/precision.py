@@ -79,7 +79,8 @@ class Precision:
     def to_rating(self, steps: _Numbers) -> _Numbers:
         """The float nearest to a number of steps, or an array of them."""
         unit = float(10 ** abs(self.decimals))
-        return steps / unit if self.decimals >= 0 else steps * unit
+        rating: _Numbers = steps / unit if self.decimals >= 0 else steps * unit
+        return rating
 
 
 def to_decimal(rating: object) -> Decimal:

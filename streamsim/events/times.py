@@ -54,13 +54,13 @@ def column_to_ms(timestamps: Column, now: int) -> NDArray[np.int64]:
     seconds = as_numbers(timestamps)
     if seconds is None:
         distinct, codes = check_distinct(check, timestamps)
-        return np.array(distinct, np.int64)[codes]
+        return np.array(distinct, np.int64).take(codes)
     with np.errstate(all="ignore"):
         ms = np.rint(seconds.astype(float) * 1000)
     valid = (ms >= EARLIEST_MS) & (ms <= now + MAX_AHEAD_MS)
     if not valid.all():
         check_row(check, timestamps, int(valid.argmin()))
-    return ms.astype(np.int64)
+    return np.array(ms, np.int64)
 
 
 def _seconds(timestamp: object) -> float:

@@ -116,9 +116,9 @@ def similarities(
             tuple.__new__, repeat(Similarity), zip(values.tolist(), overlaps.tolist(), repeat(None))
         )
     )
-    for at in np.flatnonzero(np.isnan(values) | (overlaps < min_overlap)).tolist():
-        n = results[at].overlap
-        results[at] = UNKNOWN if n < 0 else _undefined(n, measure, min_overlap)
+    for pair in np.flatnonzero(np.isnan(values) | (overlaps < min_overlap)).tolist():
+        n = results[pair].overlap
+        results[pair] = UNKNOWN if n < 0 else _undefined(n, measure, min_overlap)
     return results
 
 

@@ -16,7 +16,7 @@ from streamsim.events.ids import Kind
 from streamsim.measures.sums import Sums
 from streamsim.store import pages, ratings
 from streamsim.store.link import Command
-from streamsim.store.pages import NO_LIMIT, PAIR, Row
+from streamsim.store.pages import NO_LIMIT, PAIR, Route, Row
 from streamsim.store.ratings import TOTALS
 from streamsim.store.shard import Shard, State, pairs
 
@@ -36,7 +36,7 @@ class ShardReader:
         self.stamp: bytes | None = shard.link.call("GET", shard.keys.stamp)
         self._ids: tuple[dict[bytes, int], ...] = ({}, {})
         self._names: tuple[dict[int, bytes], ...] = ({}, {})
-        self._routes: tuple[dict[int, tuple[int, ...]], ...] = ({}, {})
+        self._routes: tuple[dict[int, Route], ...] = ({}, {})
 
     def read(self, *commands: Command) -> list[Any]:
         *replies, stamp = self.shard.link.batch([*commands, ("GET", self.keys.stamp)])
@@ -65,21 +65,22 @@ class ShardReader:
             row, partner = self.ids(kind, [a, b])
             if row is None or partner is None:
                 return None
-        lo, command = self._ask_pair(kind, row, partner)
-        return self._pair_answer(kind, row, partner, lo, self.shard.link.call(*command))
+        route, command = self._ask_pair(kind, row, partner)
+        return self._pair_answer(kind, row, partner, route, self.shard.link.call(*command))
 
     def many_pairs(self, kind: Kind, ids: Sequence[tuple[int, int]]) -> list[Sums | None]:
         asked = [self._ask_pair(kind, *pair) for pair in ids]
         replies = self.shard.link.batch([command for _, command in asked])
         return [
-            self._pair_answer(kind, *pair, lo, reply)
-            for pair, (lo, _), reply in zip(ids, asked, replies, strict=True)
+            self._pair_answer(kind, *pair, route, reply)
+            for pair, (route, _), reply in zip(ids, asked, replies, strict=True)
         ]
 
     def rows(self, kind: Kind, rows: Sequence[int], only: NDArray[Any] | None = None) -> list[Row]:
         """Whole rows, or at least their pages for the partners in `only`."""
         while True:
-            wanted = [self._pages(kind, row, only) for row in rows]
+            routes = [self._routes[kind].get(row, _WHOLE) for row in rows]
+            wanted = [_ranges(route, only) for route in routes]
             keys = [
                 key[kind] % (row, lo)
                 for row, ranges in zip(rows, wanted, strict=True)
@@ -91,12 +92,12 @@ class ShardReader:
                 raise StaleError
             stored = zip(values[::2], values[1::2], strict=True)
             found = [[next(stored) for _ in ranges] for ranges in wanted]
-            misrouted = [
-                row
-                for row, ranges, some in zip(rows, wanted, found, strict=True)
+            misrouted = {
+                row: route
+                for row, route, ranges, some in zip(rows, routes, wanted, found, strict=True)
                 for (_, hi), (base, _) in zip(ranges, some, strict=True)
-                if (pages.upper_bound(base) != hi if base else row in self._routes[kind])
-            ]
+                if (pages.upper_bound(base) != hi if base else route != _WHOLE)
+            }
             if not misrouted:
                 return [pages.row_sums([page for page in some if page[0]]) for some in found]
             self._reroute(kind, misrouted)
@@ -148,19 +149,21 @@ class ShardReader:
         cache.update(found)
         return list(map(found.get, wanted, values))
 
-    def _ask_pair(self, kind: Kind, row: int, partner: int) -> tuple[int, Command]:
-        keys, route = self.keys, self._routes[kind].get(row)
-        place = row, route[bisect_right(route, partner) - 1] if route else 0
+    def _ask_pair(self, kind: Kind, row: int, partner: int) -> tuple[Route, Command]:
+        keys, route = self.keys, self._routes[kind].get(row, _WHOLE)
+        place = row, route[bisect_right(route, partner) - 1]
         page = keys.base[kind] % place, keys.tail[kind] % place
         ids = _pack_ids(partner, row)
-        return place[1], (b"EVALSHA", PAIR.sha, b"4", keys.stamp, *page, keys.totals[kind], ids)
+        return route, (b"EVALSHA", PAIR.sha, b"4", keys.stamp, *page, keys.totals[kind], ids)
 
-    def _pair_answer(self, kind: Kind, row: int, partner: int, lo: int, reply: Any) -> Sums | None:
+    def _pair_answer(
+        self, kind: Kind, row: int, partner: int, route: Route, reply: Any
+    ) -> Sums | None:
         stamp, form, cell, entries, known = reply
         if stamp != self.stamp:
             raise StaleError
-        if form is None or (lo and not form):
-            self._reroute(kind, [row])
+        if form is None or (not form and route != _WHOLE):
+            self._reroute(kind, {row: route})
             return self.many_pairs(kind, [(row, partner)])[0]
         if row == partner and known:
             n, _, x, xx = self.totals(kind, np.array([row]))[0].item()
@@ -168,23 +171,20 @@ class ShardReader:
         sums = pages.pair_sums(form, cell, entries)
         return sums if known or sums.n else None
 
-    def _pages(self, kind: Kind, row: int, only: NDArray[Any] | None) -> list[tuple[int, int]]:
-        route = self._routes[kind].get(row, _WHOLE)
-        ranges = list(zip(route, [*route[1:], NO_LIMIT], strict=True))
-        if only is None or len(ranges) == 1:
-            return ranges
-        return [ranges[at - 1] for at in np.unique(np.searchsorted(route, only, "right"))]
+    def _reroute(self, kind: Kind, failed: dict[int, Route]) -> None:
+        """Learn the routes of rows whose pages were not where these ones said."""
+        (stored,) = self.read(("HMGET", self.keys.routes[kind], *failed))
+        routes = dict(zip(failed, map(pages.parse_route, stored), strict=True))
+        if routes == failed:
+            raise StaleError  # the row was removed and has come back, or a page is missing
+        if len(self._routes[kind]) > _CACHED:
+            self._routes[kind].clear()
+        self._routes[kind].update(routes)
 
-    def _reroute(self, kind: Kind, rows: list[int]) -> None:
-        """Learn the routes of rows whose pages were not where they were expected."""
-        cache, rows = self._routes[kind], list(set(rows))
-        (stored,) = self.read(("HMGET", self.keys.routes[kind], *rows))
-        routes = dict(zip(rows, map(pages.parse_route, stored), strict=True))
-        if all(route == cache.get(row, _WHOLE) for row, route in routes.items()):
-            raise StaleError  # another thread was first, or a page is missing
-        if len(cache) > _CACHED:
-            cache.clear()
-        for row, route in routes.items():
-            cache[row] = route
-            if route == _WHOLE:
-                cache.pop(row, None)
+
+def _ranges(route: Route, only: NDArray[Any] | None) -> list[tuple[int, int]]:
+    """The partner ranges of a row's pages, or of those that these partners are in."""
+    ranges = list(zip(route, [*route[1:], NO_LIMIT], strict=True))
+    if only is None or len(ranges) == 1:
+        return ranges
+    return [ranges[at - 1] for at in np.unique(np.searchsorted(route, only, "right"))]

@@ -30,8 +30,7 @@ def measure_pairs(
         totals, state = reader.totals_and_state(kind, np.concatenate([a, b]))
         features = state.users if kind is Kind.ITEM else state.items
         context = with_totals(context, sums, totals[: len(a)], totals[len(a) :], features)
-    values = measure.formula(sums, context)
-    return values
+    return np.asarray(measure.formula(sums, context))
 
 
 def with_totals(context: Context, sums: Sums, a: Array, b: Array, features: int) -> Context:

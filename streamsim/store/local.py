@@ -10,13 +10,15 @@ import shutil
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
-from streamsim.errors import InputError, UnavailableError
+from streamsim.errors import InputError, ServerError, UnavailableError
 from streamsim.store.link import Connection
 
 _SOCKET, _LOCK, _LOG = "redis.sock", "redis.lock", "redis.log"
@@ -69,8 +71,12 @@ class LocalServer:
                     (self.folder / _SOCKET).unlink(missing_ok=True)
                     break
             running = True
-            with suppress(redis.ConnectionError, redis.TimeoutError):
+            try:
                 self._dial(_shut_down)
+            except (redis.ConnectionError, redis.TimeoutError):
+                pass  # it is starting, or on its way out
+            except redis.RedisError as error:
+                raise ServerError(f"the server in {self.folder} will not stop: {error}") from None
             time.sleep(0.02)
         return running
 
@@ -127,7 +133,8 @@ class LocalServer:
             "maxmemory-policy": "noeviction",
         }
         words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
-        with open(os.open(self.folder / _LOG, os.O_CREAT | os.O_WRONLY, 0o600), "ab") as log:
+        (self.folder / _LOG).touch(0o600)
+        with (self.folder / _LOG).open("ab") as log:
             subprocess.run(
                 [Path(binary).absolute(), *words],
                 cwd=self.folder,
@@ -154,6 +161,5 @@ def _await_loaded(connection: Connection) -> None:
 
 
 def _shut_down(path: str) -> None:
-    connection: Connection = redis.UnixDomainSocketConnection(path, socket_timeout=60)  # type: ignore[no-untyped-call]
-    connection.send_command("SHUTDOWN")
-    connection.read_response()
+    with redis.Redis(unix_socket_path=path, retry=Retry(NoBackoff(), 0)) as client:
+        client.execute_command("SHUTDOWN")

@@ -95,7 +95,7 @@ class Log:
             raise LogLostError(
                 f"the log of {self._catalog.name!r} was deleted, trimmed or rolled back at "
                 f"position {after}, so events may be missing. Run `streamsim rebuild` to go on "
-                "from the stored ratings and what the log still holds, then send recent events again"
+                "from the stored ratings and what the log still holds, then resend recent events"
             )
         return found[0][1] if found else []
 

@@ -15,7 +15,7 @@ Taking cells and singles together in order of partner, the directory marks every
 
 import struct
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,6 +56,10 @@ PAIR = Script(
 )
 
 
+Route: TypeAlias = tuple[int, ...]
+"""The first partner of each of a row's pages. Only a row that was split stores one."""
+
+
 class Row(NamedTuple):
     """An entity's sums against each of its partners, in no particular order."""
 
@@ -83,11 +87,10 @@ def _form(description: bytes) -> _Form:
 
 
 def pack_route(starts: list[int]) -> bytes:
-    """A row's *route*: the first partner of each page. Only a row that was split stores one."""
     return struct.pack(f"<{len(starts)}I", *starts)
 
 
-def parse_route(stored: bytes | None) -> tuple[int, ...]:
+def parse_route(stored: bytes | None) -> Route:
     return struct.unpack(f"<{len(stored) // 4}I", stored) if stored else (0,)
 
 
@@ -174,4 +177,5 @@ def _merge(table: NDArray[np.int64], distinct: int) -> NDArray[np.int64]:
     table[1:, distinct:] = 0
     for sums, more in zip(table[1:], moved, strict=True):
         np.add.at(sums, targets, more)
-    return table.take(table[1].nonzero()[0], axis=1)
+    merged: NDArray[np.int64] = table.take(table[1].nonzero()[0], axis=1)
+    return merged

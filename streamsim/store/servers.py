@@ -121,8 +121,8 @@ def _connection(connection_class: Any, **options: Any) -> Connection:
 def _or_default(url: Url) -> str:
     if url is not None and not isinstance(url, str | os.PathLike):
         raise InputError(f"url must be text or a path, not a {type(url).__name__}")
-    if text := os.fspath(url or os.environ.get("STREAMSIM_URL", "")).strip():
-        return text
+    if text := os.fspath(url or os.environ.get("STREAMSIM_URL", "")):
+        return text.strip() if "://" in text else text
     from platformdirs import user_data_dir
 
     return user_data_dir("streamsim")

@@ -1,0 +1,26 @@
+"""The command line: parse, call the Python interface, present."""
+
+import logging
+import sys
+
+from streamsim.cli import demo, lookups, operations, writes
+from streamsim.cli.app import app
+from streamsim.cli.output import note
+from streamsim.errors import InputError, StreamsimError, UnavailableError
+
+__all__ = ["demo", "lookups", "main", "operations", "writes"]
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("streamsim").setLevel(logging.INFO)
+    try:
+        app(prog_name="streamsim")
+    except StreamsimError as error:
+        note(f"error: {error}")
+        sys.exit(
+            2 if isinstance(error, InputError) else 3 if isinstance(error, UnavailableError) else 1
+        )
+    except OSError as error:
+        note(f"error: {error}")
+        sys.exit(1)

@@ -1,0 +1,98 @@
+"""What all commands share: their options, and opening the space."""
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from streamsim.cli.output import Report
+from streamsim.errors import InputError, quote
+from streamsim.space import connect
+
+_F = TypeVar("_F", bound=Callable[..., Report | None])
+
+app = typer.Typer(
+    help="Exact, always-current similarity of users and items from a stream of ratings.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # it would print local variables, and so passwords
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def option(kind: Any, help: str, *names: str, **settings: Any) -> Any:
+    return Annotated[kind, typer.Option(*names, help=help, **settings)]
+
+
+def _parameter(name: str, annotation: Any, default: object = None) -> inspect.Parameter:
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+    )
+
+
+_WHERE = [
+    _parameter(
+        "url",
+        option(
+            str | None, "A Redis URL, or a folder for a private server.", envvar="STREAMSIM_URL"
+        ),
+    ),
+    _parameter("space", option(str, "The data set's name.", envvar="STREAMSIM_SPACE"), "default"),
+]
+SETTINGS = [
+    _parameter("compare", option(str | None, "Whose pairs to keep.", metavar="users|items|both")),
+    _parameter("decimals", option(int | None, "Decimal places that ratings are kept to.")),
+    _parameter("scale", option(str | None, "The lowest and highest rating.", metavar="LOW,HIGH")),
+    _parameter("shards", option(int | None, "Parts to divide the pairs into.")),
+]
+_JSON = _parameter("as_json", option(bool, "Print JSON.", "--json"), False)
+
+
+def command(*, reports: bool = True, negative_numbers: bool = False) -> Callable[[_F], _F]:
+    """Register a command, adding the shared options. These parameters are filled in by name:
+
+    `space`     the open space, which must agree with `settings` unless `changes` is asked for
+    `url`       where it is
+    `settings`  the settings named on the command line, or `changes` for the same unchecked
+    """
+
+    def register(function: _F) -> _F:
+        own = inspect.signature(function).parameters
+        takes_settings = "settings" in own or "changes" in own
+
+        def run(url: str | None, space: str, as_json: bool = False, **given: Any) -> None:
+            named = {p.name: given.pop(p.name) for p in SETTINGS if takes_settings}
+            if named.get("scale") is not None:
+                named["scale"] = _parse_scale(named["scale"])
+            shared: dict[str, Any] = {"url": url, "settings": named, "changes": named}
+            if "space" in own:
+                shared["space"] = connect(url, space, **(named if "settings" in own else {}))
+            report = function(**given, **{name: shared[name] for name in shared.keys() & own})
+            if report:
+                report.print(as_json)
+
+        run.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+            [p for p in own.values() if p.name not in ("space", "url", "settings", "changes")]
+            + SETTINGS * takes_settings
+            + _WHERE
+            + [_JSON] * reports
+        )
+        run.__annotations__ = {}
+        context = {"ignore_unknown_options": negative_numbers}
+        name = function.__name__.rstrip("_")
+        app.command(name, help=function.__doc__, context_settings=context)(run)
+        return function
+
+    return register
+
+
+def _parse_scale(text: str) -> tuple[str, str]:
+    match = re.fullmatch(r"\s*(-?[\d.]*\d)\s*(?:,|:|\.\.|-|\s)\s*(-?\d[\d.]*|-?\.\d+)\s*", text)
+    if not match:
+        raise InputError(
+            f"--scale takes the lowest and highest rating, as in 1,5, not {quote(text)}"
+        )
+    return match[1], match[2]

@@ -1,0 +1,73 @@
+"""Commands that log events."""
+
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamsim.cli.app import command
+from streamsim.cli.output import Report, counted, progress
+from streamsim.settings import Requested
+from streamsim.space import Space
+
+Timestamp = Annotated[str | None, typer.Option(help="Unix seconds or ISO 8601. Default: now.")]
+Wait = Annotated[
+    bool, typer.Option(help="Wait until it is visible, applying it if no worker does.")
+]
+
+
+@command()
+def create(space: Space, settings: Requested) -> Report:
+    """Fix a space's settings."""
+    stored = asdict(space.create())
+    described = ", ".join(f"{name}={value}" for name, value in stored.items())
+    return Report({"space": space.name, **stored}, f"The space {space.name!r} has {described}.")
+
+
+@command()
+def load(
+    space: Space,
+    settings: Requested,
+    files: list[Path],
+    timestamp: Annotated[str | None, typer.Option(help="The time of rows that have none.")] = None,
+    wait: Wait = True,
+) -> Report:
+    """Log files of ratings, and wait until they are visible."""
+    from streamsim.io.files import read_ratings
+
+    started = time.monotonic()
+    with progress("Reading"):
+        tables = list(read_ratings(files, space.settings.precision, timestamp))
+        position = space._producer.rate_tables(lambda _: tables)
+    if wait:
+        with progress("Comparing"):
+            space.wait(position)
+    loaded, seconds = sum(len(table.rows) for table in tables), time.monotonic() - started
+    return Report(
+        {"loaded": loaded, "position": position, "seconds": seconds},
+        f"Loaded {counted(loaded, 'rating')} into {space.name!r} in {seconds:.1f} s.",
+    )
+
+
+@command(negative_numbers=True)
+def rate(
+    space: Space, user: str, item: str, rating: str, timestamp: Timestamp = None, wait: Wait = True
+) -> Report:
+    """Log one rating."""
+    return logged(space, space.rate(user, item, rating, timestamp), wait)
+
+
+@command()
+def unrate(
+    space: Space, user: str, item: str, timestamp: Timestamp = None, wait: Wait = True
+) -> Report:
+    """Remove one rating."""
+    return logged(space, space.unrate(user, item, timestamp), wait)
+
+
+def logged(space: Space, position: str, wait: bool) -> Report:
+    if wait:
+        space.wait(position)
+    return Report({"position": position}, position)
