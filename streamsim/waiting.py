@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from streamsim.engine.tuning import Tuning
-from streamsim.errors import InputError, WaitTimeoutError
+from streamsim.errors import DamageError, InputError, WaitTimeoutError
 from streamsim.store.catalog import Catalog, Definition
 from streamsim.store.lease import LeaseLostError
 from streamsim.store.log import START, Log, order
@@ -26,6 +26,8 @@ class Waiter:
         self._catalog = catalog
         self._log = Log(catalog)
         self._consumers: dict[str, dict[int, Consumer]]
+        self._definition: Definition | None = None
+        self._worker_seen = False
         self._start_afresh()
 
     def wait(self, position: str | None, timeout: float | None, apply: bool) -> None:
@@ -40,15 +42,20 @@ class Waiter:
                     "Wait again, and check that `streamsim worker` is running"
                 )
 
-        while not self._reached(goal, apply, check_time):
+        while not self._reached(goal, apply, timeout != 0, check_time):
             check_time()
             if timeout is None and goal > order(self._log.extent().last):
                 raise InputError(f"the log has no position {target}; is it from another space?")
 
-    def _reached(self, goal: tuple[int, int], apply: bool, check_time: Callable[[], None]) -> bool:
+    def _reached(
+        self, goal: tuple[int, int], apply: bool, patient: bool, check_time: Callable[[], None]
+    ) -> bool:
         """Make one round of the shards."""
-        definition = self._catalog.read()
-        if definition is None and goal == order(START):
+        definition = self._definition = self._definition or self._catalog.read()
+        if goal == order(START):
+            definition = self._catalog.read()
+            for shard in self._catalog.shards(definition) if definition else ():
+                self._log.check(shard)  # the log is empty: is it new, or was it deleted?
             return True
         if definition is None and not apply:
             time.sleep(_BLOCK_MS / 1000)
@@ -56,15 +63,18 @@ class Waiter:
         definition = definition or self._catalog.ensure()
         reached = True
         for shard in self._catalog.shards(definition):
-            position, held = shard.progress()
-            if goal == order(START) and position != START:
-                self._log.check(shard)
-            if order(position) >= goal:
-                continue
-            if apply and not held and self._apply(definition, shard, goal, check_time):
-                continue
-            check_time()
-            reached = reached and shard.await_progress(goal, _BLOCK_MS)
+            # Having seen a worker, assume that it is still there and save a round trip.
+            progress = shard.progress(goal, _BLOCK_MS if self._worker_seen and patient else 0)
+            self._worker_seen = progress.held or not apply
+            if not progress.alive:
+                self._definition = None
+                if definition == self._catalog.read():
+                    raise DamageError("some of its keys are missing")
+                return False
+            if not progress.reached:
+                reached &= not self._worker_seen and self._apply(
+                    definition, shard, goal, check_time
+                )
         return reached
 
     def _apply(
@@ -78,7 +88,7 @@ class Waiter:
 
         if self._pid != os.getpid():
             self._start_afresh()
-        if not self._busy.acquire(blocking=False):
+        if not self._busy.acquire(timeout=_BLOCK_MS / 1000):
             return False
         try:
             consumers = self._consumers.get(definition.generation, {})
@@ -91,8 +101,9 @@ class Waiter:
                 while held and order(consumer.state.position) < goal and consumer.apply_next():
                     if order(consumer.state.position) < goal:
                         check_time()
-                return held and order(consumer.state.position) >= goal
-            return False
+                if held and order(consumer.state.position) >= goal:
+                    return True
+            return shard.progress(goal, _BLOCK_MS).reached
         finally:
             self._busy.release()
 

@@ -1,7 +1,7 @@
 """Seeded ratings with the shape of public data sets, in random order."""
 
 import numpy as np
-from scipy.special import ndtri  # type: ignore[import-untyped]
+from scipy.special import ndtri
 
 from benchmarks.ratings import Floats, Indexes, Ratings
 

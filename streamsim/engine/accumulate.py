@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamsim.engine.jit import Array, Record, inline, kernel, load, trailing_zeros, wide
+from streamsim.engine.jit import Array, Record, inline, load, loop, trailing_zeros, wide
 from streamsim.engine.jobs import entry_size
 from streamsim.engine.plan import UNSEEN
-from streamsim.engine.touched import Touched, partners
+from streamsim.engine.touched import Touched
 from streamsim.errors import DamageError
 
 
@@ -33,16 +33,14 @@ class Scratch(NamedTuple):
         return cls(*(np.zeros(shape, np.int64) for shape in shapes))
 
 
-@kernel
+@loop
 def add_changes(scratch: Scratch, touched: Touched, row: int, ids: int) -> None:
     """Add what the batch does to a row."""
-    features, ratings, _, row_starts, by_row = touched
+    ratings, rows, share_starts, all_shares, bounds = touched
+    shares = all_shares[share_starts[row] : share_starts[row + 1]]
     sums, bits, upper_bits, _ = scratch
-    work = 0
-    for k in range(row_starts[row], row_starts[row + 1]):
-        own = ratings[by_row[k]]
-        start, stop = partners(features, ratings, by_row[k])
-        work += stop - start
+    for own in shares:
+        start, stop = own["start"], own["stop"]
         if own["old"] > UNSEEN:
             for at in range(np.uint64(start), np.uint64(stop)):
                 if ratings[at]["old"] > UNSEEN:
@@ -51,20 +49,19 @@ def add_changes(scratch: Scratch, touched: Touched, row: int, ids: int) -> None:
             for at in range(np.uint64(start), np.uint64(stop)):
                 if ratings[at]["new"] > UNSEEN:
                     _add(sums, ratings[at]["entity"], 1, own["new"], ratings[at]["new"])
-    if work > ids:
+    if bounds[row]["entries"] > ids:
         for partner in range(0, ids, 64):
             _mark(bits, upper_bits, partner)
             bits[partner >> 6] = -1
     else:
-        for k in range(row_starts[row], row_starts[row + 1]):
-            start, stop = partners(features, ratings, by_row[k])
-            for at in range(start, stop):
+        for own in shares:
+            for at in range(own["start"], own["stop"]):
                 _mark(bits, upper_bits, ratings[at]["entity"])
     for field in range(6):
-        sums[touched.rows[row], field] = 0  # an entity is not its own partner
+        sums[rows[row], field] = 0  # an entity is not its own partner
 
 
-@kernel
+@loop
 def add_page(scratch: Scratch, page: Record, stored: Array, at: int) -> None:
     """Add a stored page, whose base starts at `at` and is followed by its tail."""
     sums, bits, upper_bits, _ = scratch
@@ -96,9 +93,9 @@ def add_page(scratch: Scratch, page: Record, stored: Array, at: int) -> None:
         _add(sums, partner, 1 - 2 * (tagged & 1), (tagged >> 1) * factor, y * factor)
 
 
-@kernel
-def drain(scratch: Scratch) -> Array:
-    """Take the row out of the scratch array, as cells in order of partner."""
+@loop
+def drain(scratch: Scratch) -> int:
+    """Move the row from `sums` to `drained`, and return its length."""
     sums, bits, upper_bits, drained = scratch
     end = 0
     for upper in range(len(upper_bits)):
@@ -115,7 +112,7 @@ def drain(scratch: Scratch) -> Array:
                 end += sums[partner, 0] != 0
                 for field in range(6):
                     drained[cell, 1 + field], sums[partner, field] = sums[partner, field], 0
-    return drained[:end]
+    return end
 
 
 @inline

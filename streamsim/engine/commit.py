@@ -17,7 +17,7 @@ from streamsim.store.lease import Lease, LeaseLostError
 from streamsim.store.link import Command, pack, receive, send
 
 COMMAND_BYTES = 400
-"""About what one more command costs Redis, in bytes of payload."""
+"""About what writing one more key costs Redis, in bytes of payload."""
 
 _MULTI, _EXEC = pack(("MULTI",)), pack(("EXEC",))
 
@@ -77,26 +77,30 @@ class Writer:
         pieces: Iterable[Piece],
         journal: Callable[[], bytes] | None,
         slice_bytes: int,
-        after_slice: Callable[[], None],
+        meanwhile: Callable[[bool], None],
     ) -> None:
-        """Write a batch, whose last piece resets the cursor. One that resumes has no `journal`."""
+        """Write a batch. One that is being resumed has no `journal` to write.
+
+        `meanwhile` is called while Redis runs each slice, and told whether that is the last.
+        """
         pending: list[bytes] = []
         weight, cursor = 0, Cursor()
         for piece in pieces:
             packed = list(map(pack, piece.commands))
-            more = sum(map(len, packed)) + COMMAND_BYTES * len(packed)
+            more = sum(map(len, packed)) + COMMAND_BYTES * sum(map(len, piece.commands)) // 2
             if pending and weight + more > slice_bytes:
                 if journal:
                     self._write_journal(journal(), slice_bytes)
                     journal = None
                 self._write(pending, cursor)
-                after_slice()
+                meanwhile(False)
                 pending, weight = [], 0
             pending += packed
             weight, cursor = weight + more, piece.cursor
         if not journal:
             pending.append(pack(("UNLINK", self._keys.journal)))
         self._write(pending, Cursor())
+        meanwhile(True)
         self._confirm()
 
     def _write_journal(self, journal: bytes, slice_bytes: int) -> None:

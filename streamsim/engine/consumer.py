@@ -100,11 +100,16 @@ class Consumer:
         def journal() -> bytes:
             return plan.dump([side.totals for side in self._mirror.sides])
 
+        def meanwhile(last: bool) -> None:
+            self._mirror.strings.settle()
+            if not last:
+                self.after_slice()
+
         self._writer.commit(
             self._steps.pieces(plan, cursor),
             None if cursor.step else journal,
             self._tuning.slice_bytes,
-            self.after_slice,
+            meanwhile,
         )
         self._mirror.state, self._serial = plan.state, self._writer.serial
 

@@ -12,6 +12,7 @@ from streamsim.engine.jit import (
     Record,
     inline,
     kernel,
+    loop,
     store_word,
     trailing_zeros,
     wide,
@@ -53,7 +54,7 @@ def fold(
                 add_page(scratch, page, stored, read)
             read += page["base_bytes"] + page["tail_bytes"]
             stop += 1
-        cells = drain(scratch)
+        cells = scratch.drained[: drain(scratch)]
 
         for j in range(first, stop):
             page = pages[jobs[j]["page"]]
@@ -79,7 +80,7 @@ def fold(
     return out, written[:count]
 
 
-@kernel
+@loop
 def _encode(out: Array, page: Record, cells: Array, job: Record, ids: int) -> int:
     """Fill in a page's header, write its base, and return that base's length."""
     _choose_form(page, cells, job, ids)
@@ -112,7 +113,7 @@ def _encode(out: Array, page: Record, cells: Array, job: Record, ids: int) -> in
     return at
 
 
-@kernel
+@loop
 def _choose_form(page: Record, cells: Array, job: Record, ids: int) -> None:
     """Divide the cells by the job's factor, and set the narrowest fields that hold them."""
     factor = max(1, wide(job["factor"]))

@@ -11,7 +11,7 @@ import numpy as np
 from streamsim.engine.jit import Array
 from streamsim.errors import InputError
 from streamsim.events.precision import Precision
-from streamsim.events.table import EVENT, REMOVED, Events
+from streamsim.events.table import EVENT, REMOVED, TABLE_EVENTS, Events
 from streamsim.events.times import EARLIEST_MS, MAX_AHEAD_MS, TOO_FAR_AHEAD, WHEN_LOGGED
 from streamsim.store import entries
 from streamsim.store.entries import Erasure, Event, Packed
@@ -20,6 +20,7 @@ from streamsim.store.rejections import KEPT, Rejection
 from streamsim.store.shard import State
 
 _ENTRIES_A_READ = 500
+_LINGER_MS = 50
 
 
 @dataclass
@@ -63,8 +64,8 @@ class Intake:
         singles: list[Event] = []
         valid, more = 0, True
         while batch.logged < most_events:
-            if not self._unread and more:
-                more = self._read(0 if batch.logged else block_ms)
+            if not self._unread and (more or block_ms):
+                more = self._read(block_ms)
             if not self._unread:
                 break
             batch.started = batch.started or time.monotonic()
@@ -80,6 +81,10 @@ class Intake:
             if batch.logged and isinstance(entry, Erasure) != bool(batch.erasures):
                 break
             batch.logged += len(entry.events.rows) if isinstance(entry, Packed) else 1
+            # A full table is part of a large write. Waiting for the rest saves rewriting pages.
+            block_ms = _LINGER_MS * (
+                isinstance(entry, Packed) and len(entry.events.rows) == TABLE_EVENTS
+            )
             if isinstance(entry, Packed):
                 table = self._unpack(entry, position, logged_ms, batch)
                 batch.tables += [*_tabulate(singles), table]

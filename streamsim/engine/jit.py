@@ -36,18 +36,28 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Announcer())
 
 
-def kernel(function: _F) -> _F:
-    """Compile on first use. The GIL is released, so that leases are renewed meanwhile."""
-    options = {"nogil": True, "error_model": "numpy"}
+def _compiled(function: _F, **options: object) -> _F:
+    options |= {"nogil": True, "error_model": "numpy"}
     try:
         return cast(_F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no folder is writable, so each process compiles for itself
         return cast(_F, numba.njit(**options)(function))
 
 
+def kernel(function: _F) -> _F:
+    """Compile on first use. The GIL is released, so that leases are renewed meanwhile."""
+    return _compiled(function)
+
+
+def loop(function: _F) -> _F:
+    """A kernel that allocates nothing, and so need not count references to each array it uses."""
+    return _compiled(function, _nrt=False)
+
+
 def inline(function: _F) -> _F:
-    """For the helpers of inner loops: a call would count references to each array it is given."""
-    return cast(_F, numba.njit(inline="always", error_model="numpy")(function))
+    """A helper of loops, which only other kernels call."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return cast(_F, numba.njit(_nrt=False, forceinline=True, **options)(function))
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -104,6 +114,21 @@ def group(ids: Array, marks: Array) -> tuple[Array, Array, Array]:
     Returns the distinct ids in order, where each one's group starts, and the stable order of
     the input. `marks` is indexed by id, and is zero before and after.
     """
+    distinct, starts = tally(ids, marks)
+    order = np.empty(len(ids), np.int32)
+    for i in range(len(distinct)):
+        marks[distinct[i]] = starts[i]
+    for at in range(len(ids)):
+        order[marks[ids[at]]] = at
+        marks[ids[at]] += 1
+    for id in distinct:
+        marks[id] = 0
+    return distinct, starts, order
+
+
+@kernel
+def tally(ids: Array, marks: Array) -> tuple[Array, Array]:
+    """The first two results of `group`."""
     distinct = np.empty(min(len(ids), len(marks)), np.int64)
     found = 0
     for id in ids:
@@ -115,11 +140,5 @@ def group(ids: Array, marks: Array) -> tuple[Array, Array, Array]:
     starts = np.zeros(found + 1, np.int64)
     for i in range(found):
         starts[i + 1] = starts[i] + marks[distinct[i]]
-        marks[distinct[i]] = starts[i]
-    order = np.empty(len(ids), np.int32)
-    for at in range(len(ids)):
-        order[marks[ids[at]]] = at
-        marks[ids[at]] += 1
-    for id in distinct:
-        marks[id] = 0
-    return distinct, starts, order
+        marks[distinct[i]] = 0
+    return distinct, starts

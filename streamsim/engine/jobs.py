@@ -4,7 +4,8 @@ import numpy as np
 
 from streamsim.engine.commit import COMMAND_BYTES
 from streamsim.engine.jit import Array, Record, gcd, inline, kernel
-from streamsim.engine.touched import Touched, partners
+from streamsim.engine.plan import UNSEEN
+from streamsim.engine.touched import Touched
 
 APPEND, FOLD, DROP = range(3)
 
@@ -67,7 +68,7 @@ def assign(
     least_tail: int,
 ) -> tuple[Array, Array, Array]:
     """Returns the jobs, the first job of each touched row, and about how many bytes each writes."""
-    features, ratings, rows, row_starts, by_row = touched
+    ratings, rows, share_starts, shares, bounds = touched
     most = 0
     for row in rows:
         most += spans[row]["count"]
@@ -77,24 +78,18 @@ def assign(
     end = 0
     for i in range(len(rows)):
         first, count = spans[rows[i]]["first"], spans[rows[i]]["count"]
-        entries = factor = peak = 0
-        for k in range(row_starts[i], row_starts[i + 1] if count else 0):
-            feature = features[ratings[by_row[k]]["feature"]]
-            start, stop = partners(features, ratings, by_row[k])
-            entries += (stop - start - (by_row[k] < stop)) * feature["entries"]
-            factor, peak = gcd(factor, feature["factor"]), max(peak, feature["peak"])
-
+        entries, factor, peak = bounds[i]["entries"], bounds[i]["factor"], bounds[i]["peak"]
         # With this many, sharing them out among the pages would take longer than folding all.
         shared_out = count > 1 and entries < count * pages[first]["cells"] + 1024
         for p in range(count):
             jobs[end + p]["entries"] = 0 if shared_out else entries
-        for k in range(row_starts[i], row_starts[i + 1] if shared_out else 0):
-            each = features[ratings[by_row[k]]["feature"]]["entries"]
-            start, stop = partners(features, ratings, by_row[k])
-            for at in range(start, stop):
-                if at != by_row[k]:
+        for k in range(share_starts[i], share_starts[i + 1] if shared_out else 0):
+            for at in range(shares[k]["start"], shares[k]["stop"]):
+                if ratings[at]["entity"] != rows[i]:
                     p = find(pages, first, first + count, ratings[at]["entity"]) - first
-                    jobs[end + p]["entries"] += each
+                    jobs[end + p]["entries"] += 1 + (
+                        min(shares[k]["old"], ratings[at]["old"]) > UNSEEN
+                    )
 
         for p in range(count):
             page, job = pages[first + p], jobs[end]

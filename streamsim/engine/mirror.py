@@ -16,10 +16,12 @@ from streamsim.events.ids import KINDS, Kind
 from streamsim.store.catalog import Definition
 from streamsim.store.link import Command
 from streamsim.store.ratings import RECORD, TOTALS
+from streamsim.store.scripts import Script
 from streamsim.store.shard import Shard, State
 
 _KEY_BYTES = 200  # what Python needs for an entry in the cache, beside its value
 _KEYS_A_READ = 2000
+_APPEND = Script("append")
 
 
 def grown(array: Array, size: int) -> Array:
@@ -43,35 +45,43 @@ class Strings:
     def __init__(self, writer: Writer, limit_bytes: int) -> None:
         self._writer = writer
         self._limit_bytes = limit_bytes
-        self._values: dict[bytes, bytes] = {}
+        self._values: dict[bytes, bytearray] = {}
+        self._appended: list[tuple[list[bytes], bytes, Array]] = []
         self._bytes = 0
 
-    def get(self, keys: list[bytes]) -> list[bytes]:
+    def get(self, keys: list[bytes]) -> list[bytearray]:
         missing = [key for key in keys if key not in self._values]
         for key, value in zip(missing, read_many(self._writer, ("MGET",), missing), strict=True):
-            self._keep(key, value or b"")
+            self._keep(key, bytearray(value or b""))
         return list(map(self._values.__getitem__, keys))
 
-    def set(self, key: bytes, value: bytes) -> Command:
-        self._keep(key, value)
+    def set(self, key: bytes, value: bytes | memoryview) -> Command:
+        self._keep(key, bytearray(value))
         return ("SET", key, value) if value else ("UNLINK", key)
 
-    def append(self, keys: list[bytes], additions: list[bytes]) -> list[Command]:
-        values, commands = self._values, []
-        for key, addition in zip(keys, additions, strict=True):
-            commands.append((b"APPEND", key, addition))
-            if key in values:
-                values[key] += addition
-                self._bytes += len(addition)
-        return commands
+    def append(self, keys: list[bytes], additions: bytes, ends: Array) -> list[Command]:
+        """The cache follows at the next `settle`. A batch never reads a key that it has written."""
+        if not keys:
+            return []
+        self._appended.append((keys, additions, ends))
+        # In a transaction, a script that Redis had forgotten would fail alone: so not by its hash.
+        return [("EVAL", _APPEND.source, len(keys), *keys, additions, ends.astype("<u4").tobytes())]
 
-    def shrink(self) -> None:
-        """Forget the older half of the keys if the cache is over its limit."""
+    def settle(self) -> None:
+        """Catch up while Redis is busy, and forget the older half of the keys if over the limit."""
+        for keys, additions, ends in self._appended:
+            start = 0
+            for cached, end in zip(map(self._values.get, keys), ends.tolist(), strict=True):
+                if cached is not None:
+                    cached += additions[start:end]
+                    self._bytes += end - start
+                start = end
+        self._appended.clear()
         if self._bytes > self._limit_bytes:
             self._values = dict(islice(self._values.items(), (len(self._values) + 1) // 2, None))
             self._bytes = sum(map(len, self._values.values())) + _KEY_BYTES * len(self._values)
 
-    def _keep(self, key: bytes, value: bytes) -> None:
+    def _keep(self, key: bytes, value: bytearray) -> None:
         before = self._values.get(key)
         self._bytes += len(value) + (_KEY_BYTES if before is None else -len(before))
         self._values[key] = value

@@ -45,23 +45,21 @@ class RowWriter:
         for start, stop in chunks(weights, done, tuning.slice_bytes):
             chunk = jobs[job_starts[start] : job_starts[stop]]
             commands = self._append(touched, chunk, job_starts[start : stop + 1])
-            if len(folds := chunk[chunk["action"] == FOLD]):
+            if len(folds := chunk.compress(chunk["action"] == FOLD)):
                 commands += self._fold(touched, folds, ids)
-            if len(drops := chunk[chunk["action"] == DROP]):
+            if len(drops := chunk.compress(chunk["action"] == DROP)):
                 commands += self._drop(touched, drops)
             yield stop, commands
 
     def _append(self, touched: Touched, jobs: Array, job_starts: Array) -> list[Command]:
-        buffer, starts, ends = encode_tails(touched, jobs, job_starts, self._directory.pages)
-        some, data = ends > starts, buffer.tobytes()
-        keys = list(map(self._tail_key.__mod__, _places(touched, jobs[some])))
-        bounds = zip(starts[some].tolist(), ends[some].tolist(), strict=True)
-        return self._strings.append(keys, [data[start:end] for start, end in bounds])
+        additions, ends, some = encode_tails(touched, jobs, job_starts, self._directory.pages)
+        keys = list(map(self._tail_key.__mod__, _places(touched, jobs.take(some))))
+        return self._strings.append(keys, additions.tobytes(), ends)
 
     def _fold(self, touched: Touched, jobs: Array, ids: int) -> list[Command]:
         strings, pages = self._strings, self._directory.pages
-        places = _places(touched, jobs)
-        before = pages[jobs["page"]]
+        places = list(_places(touched, jobs))
+        before = pages.take(jobs["page"])
         keys, commands = [], []
         for place, base, tail in zip(
             places, before["base_bytes"].tolist(), before["tail_bytes"].tolist(), strict=True
@@ -90,7 +88,7 @@ class RowWriter:
         splits = defaultdict(list)
         for job, lo, start, end in written.tolist():
             row, old_lo = places[job]
-            commands.append(strings.set(self._base_key % (row, lo), data[start:end].tobytes()))
+            commands.append(strings.set(self._base_key % (row, lo), data[start:end]))
             clear_tail = strings.set(self._tail_key % (row, lo), b"")
             if lo != old_lo:
                 splits[row].append(lo)
@@ -109,6 +107,6 @@ class RowWriter:
         return commands
 
 
-def _places(touched: Touched, jobs: Array) -> list[tuple[int, int]]:
+def _places(touched: Touched, jobs: Array) -> Iterator[tuple[int, int]]:
     """Each job's row and first partner, which name its page."""
-    return list(zip(touched.rows[jobs["row"]].tolist(), jobs["lo"].tolist(), strict=True))
+    return zip(touched.rows.take(jobs["row"]).tolist(), jobs["lo"].tolist(), strict=True)

@@ -48,7 +48,6 @@ class Steps:
             if number >= cursor.step:
                 for done, commands in step(plan, cursor.done if number == cursor.step else 0):
                     yield Piece(Cursor(number, done), commands)
-                    self._mirror.strings.shrink()
 
     def _ids(self, side: Side, plan: Plan, done: int) -> _Progress:
         names = plan.new_names[side.kind]
@@ -69,23 +68,35 @@ class Steps:
         """Append each change to its id's list, or rewrite the list if much of it is outdated."""
         strings, changes = self._mirror.strings, plan.changes
         ids, starts, order = group(changes[side.kind.noun].copy(), side.marks)
-        data = _records(changes, changes[side.kind.other.noun].copy(), order).tobytes()
-        starts *= RECORD.itemsize
-        totals = side.totals[ids]
+        records = _records(changes, changes[side.kind.other.noun].copy(), order)
+        counts, totals = starts[1:] - starts[:-1], side.totals.take(ids)
         rewrite = (totals["slack"] < 0) | bool(plan.erased)
-        weights = starts[1:] - starts[:-1] + rewrite * totals["count"] * RECORD.itemsize
-        for start, stop in chunks(weights + 2 * COMMAND_BYTES, done, self._limit):
-            some, bounds = ids[start:stop], starts[start : stop + 1].tolist()
-            keys = side.list_keys(some)
-            additions = list(map(data.__getitem__, map(slice, bounds, bounds[1:])))
-            stale = rewrite[start:stop].nonzero()[0].tolist()
-            stored = strings.get([keys[at] for at in stale])
-            commands = strings.append(keys, additions)
-            for at, before in zip(stale, stored, strict=True):
-                records = ratings.latest(before + additions[at])
-                records = records[records["ms"] != ERASED_MS]
-                side.totals["slack"][some[at]] = len(records)
-                commands[at] = strings.set(keys[at], records.tobytes())
+        weights = (counts + rewrite * totals["count"]) * RECORD.itemsize + 2 * COMMAND_BYTES
+        for start, stop in chunks(weights, done, self._limit):
+            some, added, sizes = (
+                ids[start:stop],
+                records[starts[start] : starts[stop]],
+                counts[start:stop],
+            )
+            commands, appended = [], some
+            if (stale := rewrite[start:stop]).any():
+                keys = side.list_keys(some[stale])
+                for at, key, before in zip(
+                    start + stale.nonzero()[0], keys, strings.get(keys), strict=True
+                ):
+                    kept = ratings.latest(
+                        bytes(before) + records[starts[at] : starts[at + 1]].tobytes()
+                    )
+                    kept = kept.compress(kept["ms"] != ERASED_MS)
+                    side.totals["slack"][ids[at]] = len(kept)
+                    commands.append(strings.set(key, kept.tobytes()))
+                appended, added, sizes = (
+                    some[~stale],
+                    added.compress((~stale).repeat(sizes)),
+                    sizes[~stale],
+                )
+            ends = sizes.cumsum() * RECORD.itemsize
+            commands += strings.append(side.list_keys(appended), added.tobytes(), ends)
             for lo, hi in ratings.spans(some):
                 key, offset = self._keys.totals[side.kind], lo * TOTALS.itemsize
                 commands.append(("SETRANGE", key, offset, side.totals[lo:hi].tobytes()))
@@ -115,7 +126,7 @@ class Steps:
 
     def _finish(self, plan: Plan, _: int) -> _Progress:
         mirror, keys = self._mirror, self._keys
-        commands = [("HSET", keys.state, *plan.state.flat())]
+        commands = [("HSET", keys.state, *plan.state.since(mirror.state))]
         commands += rejections.keep(mirror.shard, plan.rejections)
         for kind, name, ms, id in plan.erased:
             mirror.sides[kind].forget(name)

@@ -8,31 +8,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsim.engine.jit import Array, Record, gcd, group, inline, kernel
+from streamsim.engine.jit import Array, Record, gcd, group, inline, kernel, loop, tally
 from streamsim.engine.mirror import Side
 from streamsim.engine.plan import UNSEEN, Plan
 
-RATING = np.dtype([("entity", "u4"), ("old", "i4"), ("new", "i4"), ("feature", "u4")])
-FEATURE = np.dtype(
-    [
-        ("start", "i8"),  # its ratings are those from `start` to `stop`,
-        ("unchanged", "i8"),  # with the changed ones before this
-        ("stop", "i8"),
-        ("factor", "i8"),  # their greatest common divisor
-        ("peak", "i8"),  # and their greatest magnitude
-        ("entries", "i8"),  # the most tail entries that one pair can need: 2 to replace, else 1
-    ]
-)
+RATING = np.dtype([("entity", "u4"), ("old", "i4"), ("new", "i4")])
+SHARE = np.dtype([("old", "i4"), ("new", "i4"), ("start", "u4"), ("stop", "u4")])
+"""A row's rating of one feature, and the range of ratings whose pairing with it has changed."""
+
+BOUND = np.dtype([("entries", "i8"), ("factor", "i8"), ("peak", "i8")])
+"""For a row: the most tail entries that it can need, and the greatest common divisor and
+greatest magnitude of the ratings in them."""
+
+_FEATURE = np.dtype([*BOUND.descr, ("start", "i8"), ("unchanged", "i8"), ("stop", "i8")])
 
 
 class Touched(NamedTuple):
-    features: Array
     ratings: Array
+    """Grouped by feature, with each one's changed ratings first."""
     rows: Array
     """The entities in `ratings`, in order."""
-    row_starts: Array
-    by_row: Array
-    """Indexes into `ratings`, grouped by row."""
+    share_starts: Array
+    shares: Array
+    """Grouped by row."""
+    bounds: Array
 
 
 def gather(plan: Plan, entities: Side, features: Side) -> Touched:
@@ -41,17 +40,28 @@ def gather(plan: Plan, entities: Side, features: Side) -> Touched:
     changes = plan.changes[_effective(plan.changes, everything)]
     ids, starts, order = group(changes[features.kind.noun].copy(), features.marks)
     changed = changes[entities.kind.noun].copy()
-    table, ratings, raters = _merge(
-        changes, changed, starts, order, *features.lists(ids, entities), entities.marks, everything
+    records, list_starts = features.lists(ids, entities)
+    table = np.empty(len(ids), _FEATURE)
+    ratings = np.empty(len(changes) + len(records), RATING)
+    count = _merge(
+        changes,
+        changed,
+        starts,
+        order,
+        records,
+        list_starts,
+        entities.marks,
+        everything,
+        table,
+        ratings,
     )
-    return Touched(table, ratings, *group(raters, entities.marks))
-
-
-@inline
-def partners(features: Array, ratings: Array, at: int) -> tuple[int, int]:
-    """The range of ratings whose pairing with this one has changed. It may include this one."""
-    feature = features[ratings[at]["feature"]]
-    return feature["start"], feature["stop"] if at < feature["unchanged"] else feature["unchanged"]
+    ratings = ratings[:count]
+    rows, share_starts = tally(ratings["entity"].copy(), entities.marks)
+    touched = Touched(
+        ratings, rows, share_starts, np.empty(count, SHARE), np.zeros(len(rows), BOUND)
+    )
+    _transpose(table, touched, share_starts.copy(), entities.marks)
+    return touched
 
 
 @kernel
@@ -64,7 +74,7 @@ def _effective(changes: Array, everything: bool) -> Array:
     return altered
 
 
-@kernel
+@loop
 def _merge(
     changes: Array,
     changed: Array,
@@ -74,44 +84,65 @@ def _merge(
     list_starts: Array,
     marks: Array,
     everything: bool,
-) -> tuple[Array, Array, Array]:
-    features = np.empty(len(starts) - 1, FEATURE)
-    ratings = np.empty(len(changes) + len(records), RATING)
-    raters = np.empty(len(ratings), np.uint32)
+    features: Array,
+    ratings: Array,
+) -> int:
+    """Fill in `features` and `ratings` from the changes and the stored lists."""
     end = 0
     for f in range(len(features)):
         feature = features[f]
         feature["start"], feature["entries"] = end, 1
         for at in order[starts[f] : starts[f + 1]]:
             old, new = changes[at]["old"], changes[at]["new"]
-            _put(ratings[end], changed[at], old, new, f)
+            _put(ratings[end], changed[at], old, new)
             marks[changed[at]] = 1
             end += 1
             if old > UNSEEN and new > UNSEEN:
-                feature["entries"] = 2
+                feature["entries"] = 2  # a pair's old contribution goes, and its new one comes
         feature["unchanged"] = end
         # Backwards, because it is an id's last record that counts.
         for at in range(list_starts[f + 1] - 1, list_starts[f] - 1, -1):
             entity, steps = records[at]["id"], records[at]["steps"]
             if marks[entity] == 0 and (steps > UNSEEN or everything):
-                _put(ratings[end], entity, steps, steps, f)
+                _put(ratings[end], entity, steps, steps)
                 end += 1
             marks[entity] = 1
         for at in range(list_starts[f], list_starts[f + 1]):
             marks[records[at]["id"]] = 0
         factor = peak = 0
         for at in range(feature["start"], end):
-            raters[at] = ratings[at]["entity"]
-            marks[raters[at]] = 0
+            marks[ratings[at]["entity"]] = 0
             old, new = ratings[at]["old"], ratings[at]["new"]
             if new > UNSEEN:
                 factor, peak = gcd(factor, new), max(peak, abs(new))
             if old > UNSEEN and old != new:
                 factor, peak = gcd(factor, old), max(peak, abs(old))
         feature["stop"], feature["factor"], feature["peak"] = end, factor, peak
-    return features, ratings[:end], raters[:end]
+    return end
+
+
+@loop
+def _transpose(features: Array, touched: Touched, ends: Array, marks: Array) -> None:
+    """Fill in each row's shares and bound."""
+    ratings, rows, _, shares, bounds = touched
+    for i in range(len(rows)):
+        marks[rows[i]] = i
+    for feature in features:
+        for at in range(feature["start"], feature["stop"]):
+            i, changed = marks[ratings[at]["entity"]], at < feature["unchanged"]
+            share, bound = shares[ends[i]], bounds[i]
+            ends[i] += 1
+            stop = feature["stop"] if changed else feature["unchanged"]
+            share["old"], share["new"] = ratings[at]["old"], ratings[at]["new"]
+            share["start"], share["stop"] = feature["start"], stop
+            bound["entries"] += (stop - feature["start"] - changed) * feature["entries"]
+            bound["peak"] = max(bound["peak"], feature["peak"])
+            if bound["factor"] != feature["factor"]:
+                bound["factor"] = gcd(bound["factor"], feature["factor"])
+    for row in rows:
+        marks[row] = 0
 
 
 @inline
-def _put(rating: Record, entity: int, old: int, new: int, feature: int) -> None:
-    rating["entity"], rating["old"], rating["new"], rating["feature"] = entity, old, new, feature
+def _put(rating: Record, entity: int, old: int, new: int) -> None:
+    rating["entity"], rating["old"], rating["new"] = entity, old, new

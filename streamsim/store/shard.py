@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from secrets import token_hex
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
 from streamsim.store.keys import ShardKeys
@@ -50,14 +50,24 @@ class State:
             setattr(state, name, int(stored.get(name.encode(), 0)))
         return state
 
-    def flat(self) -> list[str | int]:
-        return [word for name in _STATE_FIELDS for word in (name, getattr(self, name))]
+    def since(self, before: "State") -> list[str | int]:
+        """The position and the fields that have changed, as arguments for HSET."""
+        changed = (f for f in _STATE_FIELDS[1:] if getattr(self, f) != getattr(before, f))
+        return [word for name in ("position", *changed) for word in (name, getattr(self, name))]
 
     def ids_issued(self) -> tuple[int, int]:
         return self.user_ids, self.item_ids
 
 
 _STATE_FIELDS = [field.name for field in fields(State)]
+
+
+class Progress(NamedTuple):
+    reached: bool
+    held: bool
+    """A worker has the lease."""
+    alive: bool
+    """It has not been dropped or rebuilt."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,18 +79,18 @@ class Shard:
     def read_state(self) -> State:
         return State.parse(pairs(self.link.call("HGETALL", self.keys.state)))
 
-    def progress(self) -> tuple[str, bool]:
-        """The position that is visible, and whether a worker holds the shard."""
-        entries, held = self.link.batch(
-            [("XRANGE", self.keys.progress, "-", "+"), ("EXISTS", self.keys.lease)]
+    def progress(self, goal: tuple[int, int], block_ms: int) -> Progress:
+        """Whether a position is visible, after blocking for up to `block_ms` until it is."""
+        ms, sequence = divmod(max(0, (goal[0] << 64) + goal[1] - 1), 2**64)
+        block = ("BLOCK", block_ms) if block_ms else ()
+        moved, held, alive = self.link.batch(
+            [
+                ("XREAD", *block, "STREAMS", self.keys.progress, f"{ms}-{sequence}"),
+                ("EXISTS", self.keys.lease),
+                ("EXISTS", self.keys.stamp),
+            ]
         )
-        return entries[-1][0].decode() if entries else "0-0", bool(held)
-
-    def await_progress(self, goal: tuple[int, int], block_ms: int) -> bool:
-        """Block until a position is visible, or the time is up."""
-        ms, sequence = divmod((goal[0] << 64) + goal[1] - 1, 2**64)
-        command = "XREAD", "BLOCK", block_ms, "STREAMS", self.keys.progress, f"{ms}-{sequence}"
-        return bool(self.link.call(*command))
+        return Progress(bool(moved and alive), bool(held), bool(alive))
 
     def restamp(self, *, new: bool = False) -> Command:
         """The command that makes readers drop what they have cached about this shard."""

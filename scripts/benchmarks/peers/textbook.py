@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import redis
-from scipy import sparse  # type: ignore[import-untyped]
+from scipy import sparse
 
 from benchmarks.ratings import Event, Indexes, Ratings
 
