@@ -1,12 +1,16 @@
 """Checks on the options of a call."""
 
 from collections.abc import Collection, Iterable
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from streamsim.errors import InputError, quote
-from streamsim.events.ids import Id, to_name
+from streamsim.events.ids import KINDS, Id, Kind, to_name
+
+Ids: TypeAlias = Iterable[Id] | Id | None
+
+MAX_LABEL_BYTES = 4096
 
 _T = TypeVar("_T")
 
@@ -29,7 +33,23 @@ def choice(name: str, value: _T, choices: Collection[str]) -> _T:
     raise InputError(f"{name} must be {' or '.join(choices)}, not {quote(value)}")
 
 
-def names(ids: Iterable[Id] | Id | None) -> list[bytes] | None:
+def kind_named(name: str, value: str | None) -> Kind | None:
+    """An option that is "users", "items" or left out."""
+    plurals = [kind.plural for kind in KINDS]
+    return None if value is None else KINDS[plurals.index(choice(name, value, plurals))]
+
+
+def to_label(label: object) -> bytes:
+    """A display name, which is empty if there is none."""
+    if label is None or label != label:
+        return b""
+    text = str(label).encode(errors="replace")
+    if len(text) > MAX_LABEL_BYTES:
+        raise InputError(f"the label {quote(label)} is over {MAX_LABEL_BYTES:,} bytes; shorten it")
+    return text
+
+
+def to_names(ids: Ids) -> list[bytes] | None:
     """A list of ids, or one on its own."""
     if ids is None:
         return None

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 
+from streamsim.errors import RetryableError
 from streamsim.events.ids import Id, Kind, to_name
 from streamsim.events.precision import Precision
 from streamsim.events.table import REMOVED, Events
@@ -40,8 +41,17 @@ class Producer:
         tables = list(check(precision))
         if tables:
             self.admit()
-        positions = [self._log.append_table(table, precision.decimals) for table in tables]
-        return positions[-1] if positions else self._log.extent().last
+        position, logged = None, 0
+        for table in tables:
+            try:
+                position = self._log.append_table(table, precision.decimals)
+            except RetryableError as error:
+                done = (
+                    f". The first {logged:,} rows were logged; send only the rest" if logged else ""
+                )
+                raise type(error)(f"{error}{done}") from None
+            logged += len(table.rows)
+        return position or self._log.extent().last
 
     def _append(self, fields: Callable[[Precision], entries.Fields]) -> str:
         admitted = self._admitted

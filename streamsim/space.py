@@ -1,14 +1,20 @@
 """The facade that users hold. It checks arguments, and delegates."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self, Unpack
 
+from streamsim.errors import InputError
 from streamsim.events import table
 from streamsim.events.ids import Id, Kind, to_name
 from streamsim.events.times import Timestamp
-from streamsim.options import number
+from streamsim.measures.formulas import measure_named
+from streamsim.options import Ids, choice, kind_named, number, whole
 from streamsim.producer import Producer
-from streamsim.query import info, ratings
+from streamsim.query.info import info
+from streamsim.query.predict import METHODS, NEIGHBORS, SHRINKAGE, Prediction, predict
+from streamsim.query.ranking import Selection
+from streamsim.query.ratings import rating
+from streamsim.query.recommend import Recommendation, recommend
 from streamsim.query.view import Viewer
 from streamsim.settings import Requested, Settings
 from streamsim.side import Side
@@ -38,8 +44,8 @@ class Space:
         self._viewer = Viewer(catalog)
         self._waiter = Waiter(catalog)
         self.name = catalog.name
-        self.users = Side(Kind.USER, self._viewer)
-        self.items = Side(Kind.ITEM, self._viewer)
+        self.users = Side(Kind.USER, catalog, self._viewer)
+        self.items = Side(Kind.ITEM, catalog, self._viewer)
 
     def __enter__(self) -> Self:
         return self
@@ -88,8 +94,55 @@ class Space:
         self._waiter.wait(position, None if timeout is None else number("timeout", timeout), apply)
 
     def rating(self, user: Id, item: Id) -> float | None:
-        return self._viewer.run(ratings.rating, to_name(user), to_name(item))
+        return self._viewer.run(rating, to_name(user), to_name(item))
+
+    def predict(
+        self,
+        user: Id,
+        item: Id,
+        by: str | None = None,
+        method: str = "baseline",
+        k: int = NEIGHBORS,
+        shrinkage: float = SHRINKAGE,
+    ) -> Prediction:
+        """The rating that a user would give, from the k nearest neighbours that have it.
+
+        `by` is "users" or "items". Left out, it is what the space keeps, or the mean of both.
+        """
+        options = (
+            choice("method", method, METHODS),
+            whole("k", k, 1),
+            number("shrinkage", shrinkage),
+        )
+        names = to_name(user), to_name(item)
+        return self._viewer.run(predict, names, kind_named("by", by), *options)
+
+    def recommend(
+        self,
+        user: Id | None = None,
+        k: int = 10,
+        ratings: Mapping[Any, Any] | None = None,
+        offset: int = 0,
+        by: str | None = None,
+        metric: str | None = None,
+        exclude: Ids = None,
+        among: Ids = None,
+    ) -> list[Recommendation]:
+        """Items that a user has not rated, best first, filled up with popular ones.
+
+        `ratings={item: rating}` serves a visitor instead, and stores nothing.
+        """
+        if user is not None and ratings is not None:
+            raise InputError("recommend takes a user or a visitor's ratings, not both")
+        return self._viewer.run(
+            recommend,
+            None if user is None else to_name(user),
+            {} if ratings is None else ratings,
+            Selection.of(k, offset, exclude, among),
+            kind_named("by", by),
+            None if metric is None else measure_named(metric),
+        )
 
     def info(self) -> dict[str, Any]:
         """The space's settings, sizes, backlog and health."""
-        return self._viewer.run(info.info)
+        return self._viewer.run(info)

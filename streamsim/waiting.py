@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from streamsim.engine.tuning import Tuning
-from streamsim.errors import DamageError, InputError, WaitTimeoutError
+from streamsim.errors import InputError, WaitTimeoutError
 from streamsim.store.catalog import Catalog, Definition
 from streamsim.store.lease import LeaseLostError
 from streamsim.store.log import START, Log, order
@@ -57,7 +57,7 @@ class Waiter:
             for shard in self._catalog.shards(definition) if definition else ():
                 self._log.check(shard)  # the log is empty: is it new, or was it deleted?
             return True
-        if definition is None and not apply:
+        if definition is None and (not apply or self._log.extent().last == START):
             time.sleep(_BLOCK_MS / 1000)
             return False
         definition = definition or self._catalog.ensure()
@@ -68,8 +68,7 @@ class Waiter:
             self._worker_seen = progress.held or not apply
             if not progress.alive:
                 self._definition = None
-                if definition == self._catalog.read():
-                    raise DamageError("some of its keys are missing")
+                self._catalog.require_whole(definition)
                 return False
             if not progress.reached:
                 reached &= not self._worker_seen and self._apply(

@@ -53,6 +53,7 @@ class Worker:
         on_batch: Callable[[Applied], None] | None = None,
     ) -> None:
         self._catalog = space._catalog
+        self._log = Log(self._catalog)
         self._tuning = tuning or Tuning()
         self._on_batch = on_batch
         self._name = f"{socket.gethostname()}:{os.getpid()}:{token_hex(2)}"
@@ -98,15 +99,15 @@ class Worker:
     def _definition(self) -> Definition | None:
         """A worker with no settings of its own leaves them to the first write."""
         definition = self._catalog.read()
-        if not definition and (
-            self._catalog.requested or Log(self._catalog).extent().last != START
-        ):
+        if not definition and (self._catalog.requested or self._log.extent().last != START):
             return self._catalog.ensure()
         return definition
 
     def _caught_up(self, definition: Definition | None) -> bool:
-        last = order(Log(self._catalog).extent().last)
+        last = order(self._log.extent().last)
         shards = self._catalog.shards(definition) if definition else []
+        for shard in shards:
+            self._log.check(shard)
         return all(order(shard.read_state().position) >= last for shard in shards)
 
     def _share_out(self, definition: Definition) -> None:
@@ -116,6 +117,7 @@ class Worker:
         same shard, whose lease settles it, so that a newcomer does not unseat a warm worker.
         """
         shards = self._catalog.shards(definition)
+        self._catalog.require_whole(definition)
         names = workers.alive(self._catalog, self._name)
         rank = names.index(self._name) if self._name in names else 0
         mine = shards[rank % len(shards) :: len(names) or 1]

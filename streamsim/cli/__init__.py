@@ -3,16 +3,16 @@
 import logging
 import sys
 
-from streamsim.cli import demo, lookups, operations, writes
+from streamsim.cli import demo, lookups, operations, rankings, writes
 from streamsim.cli.app import app
 from streamsim.cli.output import note
 from streamsim.errors import InputError, StreamsimError, UnavailableError
 
-__all__ = ["demo", "lookups", "main", "operations", "writes"]
+__all__ = ["demo", "lookups", "main", "operations", "rankings", "writes"]
 
 
 def main() -> None:
-    logging.basicConfig(format="%(message)s")
+    logging.basicConfig(format="%(message)s", force=True)
     logging.getLogger("streamsim").setLevel(logging.INFO)
     try:
         app(prog_name="streamsim")

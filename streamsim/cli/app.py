@@ -2,13 +2,15 @@
 
 import inspect
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, TypeVar
 
 import typer
 
 from streamsim.cli.output import Report
 from streamsim.errors import InputError, quote
+from streamsim.events.precision import NUMBER
 from streamsim.space import connect
 
 _F = TypeVar("_F", bound=Callable[..., Report | None])
@@ -19,7 +21,6 @@ app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # it would print local variables, and so passwords
-    context_settings={"help_option_names": ["-h", "--help"]},
 )
 
 
@@ -64,6 +65,8 @@ def command(*, reports: bool = True, negative_numbers: bool = False) -> Callable
         takes_settings = "settings" in own or "changes" in own
 
         def run(url: str | None, space: str, as_json: bool = False, **given: Any) -> None:
+            if negative_numbers and "--" not in sys.argv:
+                _refuse_options(given.values())
             named = {p.name: given.pop(p.name) for p in SETTINGS if takes_settings}
             if named.get("scale") is not None:
                 named["scale"] = _parse_scale(named["scale"])
@@ -87,6 +90,13 @@ def command(*, reports: bool = True, negative_numbers: bool = False) -> Callable
         return function
 
     return register
+
+
+def _refuse_options(values: Iterable[object]) -> None:
+    """To let a negative number through, the parser has to pass on all unknown options."""
+    for value in values:
+        if isinstance(value, str) and value.startswith("-") and not NUMBER.fullmatch(value):
+            raise InputError(f"there is no option {quote(value)}; put -- before an id like that")
 
 
 def _parse_scale(text: str) -> tuple[str, str]:

@@ -2,18 +2,13 @@
 
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from streamsim import sample
 from streamsim.cli.app import command
-from streamsim.cli.output import note, show
+from streamsim.cli.output import show
 from streamsim.query.pairs import Similarity
-from streamsim.space import Space, connect
-from streamsim.store.local import INSTALL_HINT, LocalServer, find_binary
+from streamsim.throwaway import throwaway_space
 
 _PAIRS = [("ann", "bob"), ("ann", "cy"), ("ann", "dee")]
 _ROUNDS, _ROUND_EVENTS = 10, 150
@@ -26,7 +21,7 @@ def demo() -> None:
     It runs on a throwaway server, whatever --url and --space say, so your data is not touched.
     """
     ratings = sample.stream()
-    with _throwaway_space() as space:
+    with throwaway_space("demo", compare="both") as space:
         show("Streaming film ratings. bob shares ann's tastes, and cy has the opposite ones.", "")
         show("ratings" + "".join(f"{a} ~ {b}".rjust(24) for a, b in _PAIRS))
         for done in range(1, _ROUNDS + 1):
@@ -44,16 +39,3 @@ def demo() -> None:
 def _cell(similarity: Similarity) -> str:
     value = "undefined" if similarity.value is None else f"{similarity.value:+.3f}"
     return f"{value} ({similarity.overlap:2} shared)".rjust(24)
-
-
-@contextmanager
-def _throwaway_space() -> Iterator[Space]:
-    if not find_binary():
-        note(f"No Redis server is on PATH, so this runs in memory. For real use, {INSTALL_HINT}.")
-        yield connect("memory://", "demo", compare="both")
-        return
-    with TemporaryDirectory(prefix="streamsim-demo-") as folder:
-        try:
-            yield connect(Path(folder), "demo", compare="both")
-        finally:
-            LocalServer(Path(folder)).stop()

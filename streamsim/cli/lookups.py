@@ -45,8 +45,32 @@ def similarity(
     result = side(space, items).similarity(a, b, metric, min_overlap)
     overlap = counted(result.overlap, "shared rating")
     if result.reason:
+        if result.overlap:
+            hint_at_measure(space, metric, constant=result.reason == "constant_ratings")
         return Report(result, f"undefined: {_REASONS[result.reason]} ({result.reason}, {overlap})")
     return Report(result, f"{result.value:.10g} ({metric}, {overlap})")
+
+
+@command()
+def stats(
+    space: Space,
+    a: str,
+    b: str,
+    items: Items = None,
+    ddof: Annotated[int, typer.Option(help="1 for a sample's figures, 0 for a population's.")] = 1,
+) -> Report:
+    """Means, variances, covariance and the significance of Pearson's r."""
+    found = side(space, items).stats(a, b, ddof)
+    return Report(found, Table(["", ""], [f for f in found._asdict().items() if f[1] is not None]))
+
+
+@command()
+def explain(space: Space, a: str, b: str, items: Items = None) -> Report:
+    """The shared ratings, and each step from them to Pearson's r."""
+    found = side(space, items).explain(a, b)
+    if found.reason == "constant_ratings":
+        hint_at_measure(space, "pearson", constant=True)
+    return Report(found, Table(*found.table()), "", *found.steps())
 
 
 @command()
@@ -62,9 +86,27 @@ def ratings(space: Space, id: str, items: Items = None) -> Report:
 def side(space: Space, items: bool | None) -> Side:
     """The side that a command is about. Says so if answers may not be what the user expects."""
     warn_if_behind(space)
+    return chosen_side(space, items)
+
+
+def chosen_side(space: Space, items: bool | None) -> Side:
     if items is None:
         items = Kind.USER not in space.settings.kinds
     return space.items if items else space.users
+
+
+def hint_at_measure(space: Space, metric: str, *, constant: bool = False) -> None:
+    """Say what to use when a measure that needs ratings to vary is undefined."""
+    if metric not in ("pearson", "adjusted_cosine"):
+        return
+    low, high = space.info()["rating_range"] or (0, 1)
+    if low == high:
+        note(
+            f"Every rating in this space is {low:g}, so {metric} is never defined. "
+            "Use --metric jaccard, binary_cosine or loglikelihood."
+        )
+    elif constant:
+        note("Use --metric msd to compare their level, or --metric jaccard for what was rated.")
 
 
 def warn_if_behind(space: Space) -> None:

@@ -1,6 +1,7 @@
 """Commands that run and look after a space."""
 
 import signal
+import threading
 from collections.abc import Callable
 from typing import Annotated
 
@@ -59,7 +60,7 @@ def stop_on_signal(stop: Callable[[], None]) -> None:
         for each in signals:
             signal.signal(each, signal.SIG_DFL)
         note("Stopping after the work in hand. Signal again to stop now; nothing is lost.")
-        stop()
+        threading.Thread(target=stop).start()  # the interrupted code may hold a lock that it needs
 
     for each in signals:
         signal.signal(each, handle)

@@ -91,14 +91,20 @@ def _print_table(table: Table) -> None:
     from rich.text import Text
 
     rows: list[Sequence[Any]] = list(table.rows)
+    if not rows:
+        return
     drawn = Drawn(
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=any(table.columns)
     )
-    for at, column in enumerate(table.columns):
+    shown = [at for at in range(len(table.columns)) if any(row[at] is not None for row in rows)]
+    for at in shown:
         numeric = all(isinstance(row[at], int | float | None) for row in rows)
         drawn.add_column(
-            Text(text(column)), justify="right" if numeric else "left", overflow="fold"
+            Text(text(table.columns[at])), justify="right" if numeric else "left", overflow="fold"
         )
     for row in rows:
-        drawn.add_row(*(Text(text(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 10_000).print(drawn)
+        drawn.add_row(*(Text(text(row[at])) for at in shown))
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    with console.capture() as captured:
+        console.print(drawn)
+    print(*map(str.rstrip, captured.get().splitlines()), sep="\n")

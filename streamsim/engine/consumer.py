@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from streamsim.engine.commit import Cursor, Writer
 from streamsim.engine.intake import Batch, Intake
@@ -11,15 +11,15 @@ from streamsim.engine.plan import Plan
 from streamsim.engine.resolve import resolve
 from streamsim.engine.steps import Steps
 from streamsim.engine.tuning import Tuning
-from streamsim.errors import LogLostError
+from streamsim.errors import LogLostError, RetryableError
 from streamsim.store import display
 from streamsim.store.catalog import Catalog, Definition
 from streamsim.store.lease import Lease, LeaseLostError
-from streamsim.store.log import Log
+from streamsim.store.log import START, Log, order
 from streamsim.store.shard import Shard, State
 
-_TRIM_SECONDS = 0.5
-_TRIM_EVENTS = 10_000
+_TIDY_SECONDS = 0.5
+_TIDY_EVENTS = 10_000
 
 
 class Consumer:
@@ -38,7 +38,7 @@ class Consumer:
         self._lease = Lease(shard)
         self._writer = Writer(self._lease)
         self._serial: int | None = None  # the slice that the mirror is good for
-        self._trimmed = time.monotonic(), -1
+        self._seen = START, 0  # the last entry that this consumer took
 
     @property
     def state(self) -> State:
@@ -53,8 +53,9 @@ class Consumer:
             return
         serial, state = int(stored.get(b"serial", 0)), State.parse(stored)
         cursor = Cursor(int(stored.get(b"step", 0)), int(stored.get(b"done", 0)))
-        with self._lease.kept(), self._writer.session(serial):
-            if serial != self._serial:
+        with self._lease.kept(), self._writer.session(serial), self._noting_loss():
+            self._check_continuity(state)
+            if serial != self._serial or state != self.state or cursor.step:
                 self._serial = None
                 self._mirror = Mirror(
                     self.shard, self._definition, state, self._writer, self._tuning
@@ -62,25 +63,25 @@ class Consumer:
                 self._steps = Steps(self._mirror)
                 if cursor.step:
                     self._commit(self._recover(), cursor)
-            self._intake = Intake(self._log, self.state, self._definition.settings.precision)
+            precision = self._definition.settings.precision
+            self._intake = Intake(self._log, self.state.position, self.state.checksum, precision)
+            self._tidied = time.monotonic(), self.state
             yield True
-            self._trim()
+            self._tidy()
 
     def apply_next(self, block_ms: int = 0) -> Batch | None:
         """Apply whatever is waiting, up to a batch."""
         if self._lease.lost:
             raise LeaseLostError
-        try:
-            batch = self._intake.next_batch(self._tuning.batch_events, block_ms)
-        except LogLostError:
-            # A successor trims past the entry that a stalled worker last saw, which is no loss.
-            self._writer.read([])
-            raise
-        if batch:
+        if batch := self._intake.next_batch(self._tuning.batch_events, block_ms):
+            self._seen = batch.position, batch.checksum
             self.apply(batch)
-        when, events = self._trimmed
-        if time.monotonic() > when + _TRIM_SECONDS or self.state.events > events + _TRIM_EVENTS:
-            self._trim()
+        when, state = self._tidied
+        if (
+            time.monotonic() > when + _TIDY_SECONDS
+            or self.state.events > state.events + _TIDY_EVENTS
+        ):
+            self._tidy()
         return batch
 
     def apply(self, batch: Batch) -> None:
@@ -90,11 +91,32 @@ class Consumer:
             display.forget(self._catalog, [erasure[:2] for erasure in batch.erasures])
         self._commit(resolve(self._mirror, batch), Cursor())
 
-    def _trim(self) -> None:
-        if self._trimmed[1] == self.state.events and not self._catalog.server.trim_grace_seconds:
-            return
-        self._log.trim(self._definition, self.shard.index, self.state.position)
-        self._trimmed = time.monotonic(), self.state.events
+    def _check_continuity(self, state: State) -> None:
+        """If Redis went back in time with log and shard together, only our memory can tell."""
+        if state.lost:
+            raise self._log.lost(state.position)
+        if order(state.position) < order(self._seen[0]):
+            self._log.read(*self._seen, count=1, block_ms=0)
+
+    @contextmanager
+    def _noting_loss(self) -> Iterator[None]:
+        """Record a loss, so that restarting the worker does not pass over it."""
+        try:
+            yield
+        except LogLostError:
+            # A successor trims past the entry that a stalled worker last saw, which is no loss.
+            self._writer.read([])
+            with suppress(RetryableError):
+                self.shard.link.call("HSET", self.shard.keys.state, "lost", 1)
+            raise
+
+    def _tidy(self) -> None:
+        """Check that nothing was taken out of the log since the last time, and then trim it."""
+        before = self._tidied[1]
+        self._log.require(before.position)
+        if before != self.state or self._catalog.server.trim_grace_seconds:
+            self._log.trim(self._definition, self.shard.index, self.state.position)
+        self._tidied = time.monotonic(), self.state
 
     def _commit(self, plan: Plan, cursor: Cursor) -> None:
         def journal() -> bytes:

@@ -17,7 +17,6 @@ from streamsim.store import entries
 from streamsim.store.entries import Erasure, Event, Packed
 from streamsim.store.log import Entry, Log
 from streamsim.store.rejections import KEPT, Rejection
-from streamsim.store.shard import State
 
 _ENTRIES_A_READ = 500
 _LINGER_MS = 50
@@ -51,16 +50,16 @@ class Batch:
 
 
 class Intake:
-    def __init__(self, log: Log, state: State, precision: Precision) -> None:
+    def __init__(self, log: Log, position: str, checksum: int | None, precision: Precision) -> None:
+        """With no `checksum`, it starts from whatever follows the position."""
         self._log = log
         self._precision = precision
-        self._skipped = state.skipped
-        self._last = state.position, state.checksum
+        self._last = position, checksum
         self._unread: deque[Entry] = deque()
 
     def next_batch(self, most_events: int, block_ms: int) -> Batch | None:
         """Whatever is waiting, up to about `most_events`."""
-        batch = Batch(*self._last)
+        batch = Batch(self._last[0], 0)
         singles: list[Event] = []
         valid, more = 0, True
         while batch.logged < most_events:
@@ -104,15 +103,13 @@ class Intake:
             return None
         if self._unread:
             self._last = taken[0], entries.checksum(taken[1])
-        batch.position, batch.checksum = self._last
+        batch.position, batch.checksum = self._last[0], self._last[1] or 0
         batch.tables += _tabulate(singles)
         return batch
 
     def _read(self, block_ms: int) -> bool:
         """Fetch entries, and return whether there may be more."""
-        self._unread += self._log.read(
-            *self._last, skipped=self._skipped, count=_ENTRIES_A_READ, block_ms=block_ms
-        )
+        self._unread += self._log.read(*self._last, count=_ENTRIES_A_READ, block_ms=block_ms)
         return len(self._unread) == _ENTRIES_A_READ
 
     def _unpack(self, packed: Packed, position: str, logged_ms: int, batch: Batch) -> Events:

@@ -37,6 +37,11 @@ class Events(NamedTuple):
             names[kind].extend(map(self.names[kind].__getitem__, used.tolist()))
         return Events(names, rows)
 
+    def tables(self) -> Iterator["Events"]:
+        """In pieces that are small enough to log."""
+        starts = range(0, len(self.rows), TABLE_EVENTS)
+        return (self.take(slice(at, at + TABLE_EVENTS)) for at in starts)
+
     @staticmethod
     def concat(tables: Sequence["Events"]) -> "Events":
         if len(tables) == 1:

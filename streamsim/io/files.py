@@ -27,3 +27,13 @@ def read_ratings(
             yield from from_tuples(((*row, timestamp)[:4] for row in rows), precision)
         except (OSError, UnicodeError, duckdb.Error, InputError) as error:
             raise InputError(f"cannot load {path}: {error}") from None
+
+
+def read_labels(path: Path) -> dict[str, str]:
+    """A file with a header, whose first two columns are the id and the label."""
+    try:
+        with duckdb.connect() as database:
+            rows = database.read_csv(str(path), header=True, all_varchar=True).fetchall()
+    except duckdb.Error as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    return {row[0]: row[1] for row in rows}

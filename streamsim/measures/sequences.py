@@ -38,9 +38,12 @@ _Ratio: TypeAlias = tuple[int, int]
 
 
 def _aligned(x: Any, y: Any) -> tuple[list[_Ratio | None], list[_Ratio | None]]:
-    if isinstance(x, Mapping) and isinstance(y, Mapping):
-        shared = [key for key in x if key in y]
-        x, y = [x[key] for key in shared], [y[key] for key in shared]
+    if hasattr(x, "items") and hasattr(y, "items"):  # mappings, or pandas Series
+        first, second = dict(x.items()), dict(y.items())
+        if (len(first), len(second)) != (len(x), len(y)):
+            raise InputError("the index repeats a key, so values cannot be matched; pass .values")
+        shared = [key for key in first if key in second]
+        x, y = [first[key] for key in shared], [second[key] for key in shared]
     if any(isinstance(side, Mapping) or not isinstance(side, Iterable) for side in (x, y)):
         raise InputError("pearson takes two sequences of numbers, or two mappings")
     xs, ys = list(map(_ratio, x)), list(map(_ratio, y))
@@ -52,7 +55,7 @@ def _aligned(x: Any, y: Any) -> tuple[list[_Ratio | None], list[_Ratio | None]]:
 
 
 def _ratio(value: Any) -> _Ratio | None:
-    if value is None:
+    if value is None or type(value).__name__ == "NAType":  # pandas.NA
         return None
     if isinstance(value, Integral):
         return int(value), 1

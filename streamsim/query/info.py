@@ -5,7 +5,7 @@ from typing import Any
 
 from streamsim.errors import LogLostError
 from streamsim.query.view import View
-from streamsim.store import health, workers
+from streamsim.store import health, ratings, workers
 from streamsim.store.catalog import FORMAT
 from streamsim.store.log import Log, backlog, order
 from streamsim.store.shard import State, pairs
@@ -22,6 +22,9 @@ def info(view: View) -> dict[str, Any]:
         log.check(view.shards[states.index(slowest)].shard)
     except LogLostError as error:
         problems.append(str(error))
+    steps = ratings.parse_range(
+        view.shards[0].read(*ratings.ask_range(view.shards[0].keys.histogram))
+    )
     tightest = min(servers, key=lambda server: server.headroom_bytes or 0)
     return {
         "space": catalog.name,
@@ -31,6 +34,7 @@ def info(view: View) -> dict[str, Any]:
         "users": slowest.users,
         "items": slowest.items,
         "ratings": slowest.ratings,
+        "rating_range": [view.settings.precision.to_rating(s) for s in steps] if steps else None,
         "events": slowest.events,
         "rejected": slowest.rejected,
         "position": slowest.position,

@@ -8,16 +8,22 @@ from streamsim.store.scripts import Script
 _SHORTER = Script("shorter")
 
 
-def ratings_of(view: View, kind: Kind, name: bytes) -> dict[str, float]:
-    """A user's or an item's ratings, in order of the other side's id."""
+def steps_of(view: View, kind: Kind, name: bytes) -> dict[bytes, int]:
+    """A user's or an item's ratings, in steps."""
     reader = view.owner(name)
     id = reader.id(kind, name)
     if id is None:
         return {}
     records = ratings.current(reader.lists(kind, [id])[0])
-    names = map(bytes.decode, reader.names(kind.other, records["id"].tolist()))
-    values = view.settings.precision.to_rating(records["steps"]).tolist()
-    return dict(sorted(zip(names, values, strict=True)))
+    names = reader.names(kind.other, records["id"].tolist())
+    return dict(zip(names, records["steps"].tolist(), strict=True))
+
+
+def ratings_of(view: View, kind: Kind, name: bytes) -> dict[str, float]:
+    """A user's or an item's ratings, in order of the other side's id."""
+    to_rating = view.settings.precision.to_rating
+    found = sorted(steps_of(view, kind, name).items())
+    return {other.decode(): to_rating(steps) for other, steps in found}
 
 
 def rating(view: View, user: bytes, item: bytes) -> float | None:

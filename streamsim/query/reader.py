@@ -6,7 +6,7 @@ after an erasure, a rebuild or a drop. The query is then started again, with emp
 
 import struct
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from streamsim.store.pages import NO_LIMIT, PAIR, Route, Row
 from streamsim.store.ratings import TOTALS
 from streamsim.store.shard import Shard, State, pairs
 
-_CACHED = 250_000
+CACHED = 250_000
 _WHOLE = (0,)
 _pack_ids = struct.Struct("<II").pack
 
@@ -50,6 +50,9 @@ class ShardReader:
     def ids(self, kind: Kind, names: Sequence[bytes]) -> list[int | None]:
         """The dense ids, with `None` for names that have none."""
         return self._through(self._ids[kind], self.keys.ids[kind], names, int)
+
+    def known_ids(self, kind: Kind, names: Iterable[bytes]) -> NDArray[Any]:
+        return np.array([id for id in self.ids(kind, list(names)) if id is not None], int)
 
     def names(self, kind: Kind, ids: Sequence[int]) -> list[bytes]:
         names = self._through(self._names[kind], self.keys.names[kind], ids, bytes)
@@ -144,7 +147,7 @@ class ShardReader:
         missing = [each for each, value in zip(wanted, values, strict=True) if value is None]
         (stored,) = self.read(("HMGET", key, *missing))
         found = {each: parse(value) for each, value in zip(missing, stored, strict=True) if value}
-        if len(cache) > _CACHED:
+        if len(cache) > CACHED:
             cache.clear()
         cache.update(found)
         return list(map(found.get, wanted, values))
@@ -177,7 +180,7 @@ class ShardReader:
         routes = dict(zip(failed, map(pages.parse_route, stored), strict=True))
         if routes == failed:
             raise StaleError  # the row was removed and has come back, or a page is missing
-        if len(self._routes[kind]) > _CACHED:
+        if len(self._routes[kind]) > CACHED:
             self._routes[kind].clear()
         self._routes[kind].update(routes)
 

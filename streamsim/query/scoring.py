@@ -18,7 +18,10 @@ Array: TypeAlias = NDArray[Any]
 def measure_pairs(
     view: View, reader: ShardReader, kind: Kind, a: Array, b: Array, sums: Sums, measure: Measure
 ) -> Array:
-    """The values for pairs of dense ids that share a rating. `a` may be one id for them all."""
+    """The values for pairs of dense ids that share a rating.
+
+    `a` may be one id for them all or, for a visitor who has no id, one record of totals.
+    """
     if kind is Kind.ITEM and measure.formula is adjusted_cosine:
         a = np.broadcast_to(a, b.shape)
         values = np.empty(len(b))
@@ -27,13 +30,16 @@ def measure_pairs(
         return values
     context = view.context
     if measure.needs_totals:
-        totals, state = reader.totals_and_state(kind, np.concatenate([a, b]))
+        visitor = a.dtype == ratings.TOTALS
+        totals, state = reader.totals_and_state(kind, b if visitor else np.concatenate([b, a]))
         features = state.users if kind is Kind.ITEM else state.items
-        context = with_totals(context, sums, totals[: len(a)], totals[len(a) :], features)
+        context = _with_totals(
+            context, sums, a if visitor else totals[len(b) :], totals[: len(b)], features
+        )
     return np.asarray(measure.formula(sums, context))
 
 
-def with_totals(context: Context, sums: Sums, a: Array, b: Array, features: int) -> Context:
+def _with_totals(context: Context, sums: Sums, a: Array, b: Array, features: int) -> Context:
     """Totals may trail the sums by a batch, so they are raised to what is possible."""
     count_a, count_b = np.maximum(a["count"], sums.n), np.maximum(b["count"], sums.n)
     return Context(
@@ -52,7 +58,7 @@ def shrunk(values: Array, overlap: Array, shrinkage: float) -> Array:
 
 
 def positions(wanted: Array, among: Array) -> Array:
-    """Where each wanted id is among some distinct ones, or -1 if it is not."""
+    """Where each wanted id is among some others, or -1 if it is not. The last of equals counts."""
     place = np.empty(max(wanted.max(initial=0), among.max(initial=0)) + 1, np.intp)
     place[wanted] = -1
     place[among] = np.arange(len(among))

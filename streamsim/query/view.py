@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Callable
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from numpy.typing import NDArray
 
 from streamsim.errors import DamageError, SettingsError
 from streamsim.events.ids import Kind
 from streamsim.measures.formulas import Context
-from streamsim.query.reader import ShardReader, StaleError
+from streamsim.query.reader import CACHED, ShardReader, StaleError
+from streamsim.store import display
 from streamsim.store.catalog import Catalog, Definition
 from streamsim.store.shard import shard_of
 
@@ -28,6 +31,9 @@ class View:
         self.settings = self.definition.settings
         self.context = Context(self.settings.precision.step)
         self.shards = [ShardReader(shard) for shard in catalog.shards(self.definition)]
+        self._labels: tuple[dict[bytes, str | None], ...] = ({}, {})
+        self._hidden: dict[Kind, set[bytes]] = {}
+        self._hidden_ids: dict[tuple[ShardReader, Kind], NDArray[Any]] = {}
         if stored and not all(reader.stamp for reader in self.shards):
             raise StaleError
 
@@ -35,6 +41,28 @@ class View:
         """The shard with an id's row. Every shard has all the ratings."""
         shards = self.shards
         return shards[shard_of(name, len(shards))] if len(shards) > 1 else shards[0]
+
+    def labels(self, kind: Kind, names: list[bytes]) -> list[str | None]:
+        """Cached like the two below, so good only in a query that also checks a shard's stamp."""
+        cache = self._labels[kind]
+        try:
+            return list(map(cache.__getitem__, names))
+        except KeyError:
+            labels = display.labels(self.catalog, kind, names)
+        if len(cache) > CACHED:
+            cache.clear()
+        cache.update(zip(names, labels, strict=True))
+        return labels
+
+    def hidden(self, kind: Kind) -> set[bytes]:
+        if kind not in self._hidden:
+            self._hidden[kind] = display.hidden(self.catalog, kind)
+        return self._hidden[kind]
+
+    def hidden_ids(self, reader: ShardReader, kind: Kind) -> NDArray[Any]:
+        if (reader, kind) not in self._hidden_ids:
+            self._hidden_ids[reader, kind] = reader.known_ids(kind, self.hidden(kind))
+        return self._hidden_ids[reader, kind]
 
     def require(self, kind: Kind) -> None:
         if kind not in self.settings.kinds and self.exists:

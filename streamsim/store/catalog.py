@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from secrets import token_hex
 from typing import Any
 
-from streamsim.errors import FormatError
+from streamsim.errors import DamageError, FormatError
 from streamsim.settings import Settings
 from streamsim.store.keys import ShardKeys, SpaceKeys
 from streamsim.store.servers import Server
@@ -78,6 +78,12 @@ class Catalog:
                 for shard in self.shards(draft):  # another process was first
                     shard.link.call("DEL", shard.keys.stamp)
         return definition
+
+    def require_whole(self, definition: Definition) -> None:
+        """Raise if a shard has vanished, other than by a drop or a rebuild."""
+        alive = (shard.link.call("EXISTS", shard.keys.stamp) for shard in self.shards(definition))
+        if not all(alive) and self.read() == definition:
+            raise DamageError("some of its keys are missing")
 
     def draft(self, settings: Settings, secret: str) -> Definition:
         """Start a generation. A shard is alive for as long as it has a stamp."""

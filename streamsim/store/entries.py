@@ -23,6 +23,7 @@ _NEEDED_FIELDS = {
     b"unrate": (b"user", b"item"),
     b"erase_user": (b"user",),
     b"erase_item": (b"item",),
+    b"mark": (),  # changes nothing; it gives a rebuild a position to start from
 }
 # Other fields are ignored, but ignoring one of these would change what the producer meant.
 _MISSPELT = re.compile(rb"op|operation|ts|time|time.?sta?mp.*", re.IGNORECASE)
@@ -64,6 +65,9 @@ def plain(event: Event, precision: Precision) -> Fields:
     return fields
 
 
+MARK: Fields = [b"op", b"mark"]
+
+
 def erasure(kind: Kind, name: bytes) -> Fields:
     return [b"op", b"erase_" + kind.noun.encode(), kind.noun.encode(), name]
 
@@ -78,7 +82,7 @@ def is_packed(fields: Fields) -> bool:
     return fields[0] == _PACKED_FIELDS[0]
 
 
-def decode(fields: Fields, logged_ms: int, precision: Precision) -> Event | Erasure | Packed:
+def decode(fields: Fields, logged_ms: int, precision: Precision) -> Event | Erasure | Packed | None:
     """Read an entry, or raise `InputError` with the reason to set it aside."""
     if is_packed(fields):
         return _decode_packed(fields)
@@ -95,6 +99,8 @@ def decode(fields: Fields, logged_ms: int, precision: Precision) -> Event | Eras
     for field in entry.keys() - needed - {b"op", b"timestamp"}:
         if _MISSPELT.fullmatch(field):
             raise InputError(f"the field {_show(field)} is not known; write op or timestamp")
+    if op == b"mark":
+        return None
     if op.startswith(b"erase"):
         if b"user" in entry and b"item" in entry:
             raise InputError(f"{op.decode()} takes one id; to remove one rating, use unrate")

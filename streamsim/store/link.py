@@ -145,7 +145,7 @@ class Link:
         if in_doubt:
             return UnavailableError(
                 f"Redis at {self._where} did not reply ({cause}), so the write may or may not "
-                "have been logged. Sending an event again with the same timestamp is harmless"
+                "have been logged. Sending an event again with the same past timestamp is harmless"
             )
         if _passing(error) or cause.startswith(("MISCONF", "NOREPLICAS", "UNBLOCKED")):
             return UnavailableError(

@@ -7,23 +7,22 @@ lives. Whoever can take the lock knows that there is no server, and is the only 
 import fcntl
 import os
 import shutil
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 from streamsim.errors import InputError, ServerError, UnavailableError
 from streamsim.store.link import Connection
 
-_SOCKET, _LOCK, _LOG = "redis.sock", "redis.lock", "redis.log"
+_SOCKET, _LOCK, _LOG, _PID = "redis.sock", "redis.lock", "redis.log", "redis.pid"
 _MAX_SOCKET_PATH = 100
-_START_SECONDS = 30
+_START_SECONDS, _STOP_SECONDS = 30, 60
 
 INSTALL_HINT = (
     "install one with `apt install redis-server`, `brew install redis` or "
@@ -64,19 +63,21 @@ class LocalServer:
 
     def stop(self) -> bool:
         """Stop the server and wait until it has gone. Returns whether there was one."""
-        running = False
+        running = signalled = False
+        deadline = time.monotonic() + _STOP_SECONDS
         while (self.folder / _LOCK).exists():
             with self._lock() as lock:
                 if lock is not None:
                     (self.folder / _SOCKET).unlink(missing_ok=True)
                     break
             running = True
-            try:
-                self._dial(_shut_down)
-            except (redis.ConnectionError, redis.TimeoutError):
-                pass  # it is starting, or on its way out
-            except redis.RedisError as error:
-                raise ServerError(f"the server in {self.folder} will not stop: {error}") from None
+            if time.monotonic() > deadline:
+                raise ServerError(f"the server in {self.folder} does not stop; see its {_LOG}")
+            # While the lock is held, the process in the pid file is the server.
+            with suppress(FileNotFoundError, ValueError, ProcessLookupError):
+                if not signalled:
+                    os.kill(int((self.folder / _PID).read_text()), signal.SIGTERM)
+                    signalled = True
             time.sleep(0.02)
         return running
 
@@ -95,9 +96,9 @@ class LocalServer:
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             descriptor = os.open(self.folder / _LOCK, os.O_CREAT | os.O_RDWR, 0o600)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             raise InputError(
-                f"cannot keep data in {self.folder} ({error.strerror}); "
+                f"cannot keep data in {self.folder} ({getattr(error, 'strerror', error)}); "
                 "give a folder that you own, or a redis:// URL"
             ) from None
         try:
@@ -122,7 +123,7 @@ class LocalServer:
             "unixsocket": _SOCKET,
             "unixsocketperm": 700,
             "daemonize": "yes",
-            "pidfile": "redis.pid",
+            "pidfile": _PID,
             "logfile": _LOG,
             "save": "",
             "appendonly": "yes",
@@ -133,6 +134,7 @@ class LocalServer:
             "maxmemory-policy": "noeviction",
         }
         words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
+        (self.folder / _PID).unlink(missing_ok=True)  # left by a crash
         (self.folder / _LOG).touch(0o600)
         with (self.folder / _LOG).open("ab") as log:
             subprocess.run(
@@ -158,8 +160,3 @@ def _await_loaded(connection: Connection) -> None:
         if b"\nloading:1" not in connection.read_response():
             return
         time.sleep(0.02)
-
-
-def _shut_down(path: str) -> None:
-    with redis.Redis(unix_socket_path=path, retry=Retry(NoBackoff(), 0)) as client:
-        client.execute_command("SHUTDOWN")

@@ -16,6 +16,7 @@ from streamsim.store.shard import Shard, State, pairs
 Entry: TypeAlias = tuple[bytes, Fields]
 
 START = "0-0"
+_LARGE_BYTES = 50_000
 _EXTENT = Script("log_extent")
 
 
@@ -30,13 +31,24 @@ def order(position: str) -> tuple[int, int]:
 class Extent(NamedTuple):
     """What the log holds and has held."""
 
+    first: str
+    """Empty if there are no entries."""
     last: str
+    deleted: str
+    """The last position that was removed with XDEL."""
     events: int
     """All that were ever logged."""
     gone: int
     """Entries that have been trimmed or deleted."""
     waiting_ms: int
     """The age of the first entry after the position that was asked about."""
+
+    def continues_from(self, position: str) -> bool:
+        """Whether the entry at a position is there, with all that were logged after it."""
+        if position == START:
+            return not self.gone
+        held = bool(self.first) and order(self.first) <= order(position) <= order(self.last)
+        return held and order(self.deleted) < order(position)
 
 
 def backlog(extent: Extent, state: State) -> int:
@@ -50,6 +62,7 @@ class Log:
         self._link = catalog.link
         self._key = catalog.keys.log
         self._meta = catalog.keys.meta
+        self._large_anchor = ""
 
     def append(self, fields: Fields) -> str:
         (position,) = self._link.batch([("XADD", self._key, "*", *fields)], once=True)
@@ -70,43 +83,58 @@ class Log:
 
     def extent(self, after: str = "") -> Extent:
         reply = self._link.call("EVALSHA", _EXTENT.sha, 2, self._key, self._meta, after)
-        last, added, length, packed, following, (seconds, micros) = reply
+        first, last, deleted, following, added, length, packed, (seconds, micros) = reply
         now_ms = int(seconds) * 1000 + int(micros) // 1000
         waiting_ms = max(0, now_ms - order(following.decode())[0]) if following else 0
-        return Extent(last.decode(), added + int(packed), added - length, waiting_ms)
-
-    def read(
-        self, after: str, checksum: int, *, skipped: int, count: int, block_ms: int
-    ) -> list[Entry]:
-        """The entries that follow one, provided that it is still there as it was."""
-        block = ("BLOCK", block_ms) if block_ms else ()
-        # In this order, an intact anchor proves that nothing after it had been trimmed.
-        found, anchor = self._link.batch(
-            [
-                ("XREAD", "COUNT", count, *block, "STREAMS", self._key, after),
-                ("XRANGE", self._key, after, after),
-            ]
+        return Extent(
+            first.decode(),
+            last.decode(),
+            deleted.decode(),
+            added + int(packed),
+            added - length,
+            waiting_ms,
         )
-        if after == START:
-            intact = self.extent().gone <= skipped
+
+    def read(self, after: str, checksum: int | None, *, count: int, block_ms: int) -> list[Entry]:
+        """The entries that follow one, provided that it is still there with this checksum."""
+        block = ("BLOCK", block_ms) if block_ms else ()
+        read = "XREAD", "COUNT", count, *block, "STREAMS", self._key, after
+        anchor = "XRANGE", self._key, after, after
+        # In this order, an intact anchor proves that nothing after it had been trimmed.
+        if after == self._large_anchor or checksum is None:
+            found = self._link.call(*read)
+            if not found or checksum is None:
+                return found[0][1] if found else []
+            anchored = self._link.call(*anchor)
         else:
-            intact = bool(anchor) and entries.checksum(anchor[0][1]) == checksum
-        if not intact:
-            raise LogLostError(
-                f"the log of {self._catalog.name!r} was deleted, trimmed or rolled back at "
-                f"position {after}, so events may be missing. Run `streamsim rebuild` to go on "
-                "from the stored ratings and what the log still holds, then resend recent events"
-            )
+            found, anchored = self._link.batch([read, anchor])
+        if after == START:
+            self.require(START)
+        elif not anchored or entries.checksum(anchored[0][1]) != checksum:
+            raise self.lost(after)
+        elif sum(map(len, anchored[0][1])) > _LARGE_BYTES:
+            self._large_anchor = after  # not worth fetching again until something follows it
         return found[0][1] if found else []
+
+    def require(self, position: str) -> None:
+        if not self.extent().continues_from(position):
+            raise self.lost(position)
 
     def check(self, shard: Shard) -> None:
         """Raise if the log no longer continues from where a shard is."""
         state = shard.read_state()
-        try:
-            self.read(state.position, state.checksum, skipped=state.skipped, count=1, block_ms=0)
-        except LogLostError:
-            if shard.read_state() == state:  # else a worker has moved on, and trimmed
-                raise
+        if state.lost:
+            raise self.lost(state.position)
+        # If the state has changed, it was a worker that trimmed the log.
+        if not self.extent().continues_from(state.position) and shard.read_state() == state:
+            raise self.lost(state.position)
+
+    def lost(self, position: str) -> LogLostError:
+        return LogLostError(
+            f"the log of {self._catalog.name!r} was deleted, trimmed or rolled back near position "
+            f"{position}, so events may be missing. Run `streamsim rebuild` to go on from the "
+            "stored ratings and what the log still holds, then resend recent events"
+        )
 
     def trim(self, definition: Definition, shard: int, position: str) -> None:
         """Note a shard's position, and drop the entries that no shard needs any longer."""

@@ -63,6 +63,16 @@ def spans(ids: NDArray[Any]) -> Iterator[tuple[int, int]]:
             yield ordered[before + 1], ordered[last] + 1
 
 
+def ask_range(key: bytes) -> list[Command]:
+    """The commands that read both ends of the histogram, for `parse_range`."""
+    return [("ZRANGE", key, 0, 0), ("ZRANGE", key, -1, -1)]
+
+
+def parse_range(replies: list[list[bytes]]) -> tuple[int, int] | None:
+    """The lowest and highest rating that there is, in steps."""
+    return (int(replies[0][0]), int(replies[1][0])) if all(replies) else None
+
+
 def count_in_histogram(key: bytes, steps: int, change: int) -> list[Command]:
     """Change how many ratings have one value.
 

@@ -23,6 +23,7 @@ _OPTIONS: dict[str, Any] = {
     "socket_timeout": 15,
 }
 _HOST_AND_PORT = re.compile(r"([^/]*@)?([\w.-]*|\[[\da-fA-F:]+\]):\d+(/\d*)?|localhost|[\d.]{7,15}")
+_ADDRESS = re.compile(r"unix://.*/.+|rediss?://([^/?#]*@)?[^/?#@:][^/?#@]*(/\d*)?(\?[^=@]*=.*)?")
 
 
 class Server:
@@ -89,7 +90,7 @@ def folder_of(url: Url) -> Path | None:
             "that looks like a server's address, but is not a URL; write redis://HOST:PORT, "
             "or start with ./ if it is a folder"
         )
-    return Path(text).expanduser()
+    return Path(os.path.expanduser(text))  # noqa: PTH111  (leaves an unknown ~name as it is)
 
 
 def url_options(url: str) -> dict[str, Any]:
@@ -97,8 +98,10 @@ def url_options(url: str) -> dict[str, Any]:
     try:
         options: dict[str, Any] = {"connection_class": redis.Connection, **parse_url(url)}  # type: ignore[no-untyped-call]
         _connection(**options)
-        # An unescaped / ? or # in a password ends the address early, and leaves the @ behind it.
-        if not re.match(r"rediss?://[^/?#@]*[/?#][^=]*@", url):
+        # redis-py would take a missing host for localhost, and a path that is no number for 0.
+        # An unescaped / ? or # in a password is caught here too, as it ends the address early.
+        timeouts = (value for name, value in options.items() if name.endswith("timeout"))
+        if _ADDRESS.fullmatch(url) and min(timeouts, default=1) > 0:
             return options
     except (ValueError, TypeError, redis.RedisError):
         pass
@@ -121,6 +124,8 @@ def _connection(connection_class: Any, **options: Any) -> Connection:
 def _or_default(url: Url) -> str:
     if url is not None and not isinstance(url, str | os.PathLike):
         raise InputError(f"url must be text or a path, not a {type(url).__name__}")
+    if url == "":
+        raise InputError("the URL is empty; give one, or leave it out for the default folder")
     if text := os.fspath(url or os.environ.get("STREAMSIM_URL", "")):
         return text.strip() if "://" in text else text
     from platformdirs import user_data_dir

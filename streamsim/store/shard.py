@@ -29,8 +29,8 @@ class State:
     """The last log entry applied."""
     checksum: int = 0
     """That entry's, to notice if Redis issues its position again."""
-    skipped: int = 0
-    """Entries that are known to have left the log before this shard started."""
+    lost: int = 0
+    """1 once a worker has found that the log does not continue from here."""
     events: int = 0
     rejected: int = 0
     erasures: int = 0

@@ -34,6 +34,8 @@ def test_a_space_of_items_looks_up_items(cli):
 
 def test_exit_codes(cli, tmp_path):
     assert "not a finite number" in run("rate", "a", "b", "good", expect=2).stderr
+    assert "no option" in run("rate", "--user=a", "--item=b", 4, expect=2).stderr
+    assert "URL is empty" in run("info", "--url", "", expect=2).stderr
     assert "nowhere.csv" in run("load", tmp_path / "nowhere.csv", expect=2).stderr
     assert "cannot reach" in run("info", "--url", f"unix://{tmp_path}/none", expect=3).stderr
     assert "private server only" in run("stop", expect=2).stderr

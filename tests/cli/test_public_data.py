@@ -38,3 +38,10 @@ def test_load_then_similarity(own_server, data, file, separator):
         assert defined > 200
         printed = run_json("similarity", a, b, f"--{kind}", "--url", own_server.url)
         assert printed["value"] == close(expected)
+
+
+def test_accuracy(data):
+    found = run_json("evaluate", data / "ml-latest-small/ratings.csv", "--compare", "both")
+    assert found["rmse"] <= 0.84
+    assert found["ndcg"] >= 0.26
+    assert found["popularity"]["ndcg"] == pytest.approx(0.155, abs=0.001)

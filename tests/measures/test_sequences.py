@@ -3,6 +3,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -37,6 +38,8 @@ def test_mappings_arrays_and_missing_values():
     assert pearson({"a": 1, "b": 2, "c": 3, "d": 9}, {"c": 1, "b": 2, "a": 3, "e": 0}) == -1
     assert pearson(np.array([1, 2, math.nan, 4], "f4"), [Decimal(2), np.int8(4), 0, 8]) == 1
     assert pearson([], []) is None
+    series = pd.Series({"a": 1, "b": 2, "c": 4, "d": None}, dtype="Int64")
+    assert pearson(series, series[::-1]) == 1
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,9 @@ def test_an_unknown_format_is_refused(server, five_users):
         "127.0.0.1:1/0",
         ":hunter2@localhost:1",
         "http://localhost",
+        "redis://",
+        "redis://localhost:1/movies",
+        "redis://localhost:1?socket_timeout=-1",
         "redis://:hunter2/@localhost:1",
     ],
 )

@@ -1,8 +1,8 @@
 -- Describe the log without sending its entries, which can be large.
 -- KEYS: the log, the space's meta hash
 -- ARGV: a position, or ''
--- Returns: the last position, entries ever added, entries held, events packed beyond one an
--- entry, the position that follows ARGV[1] or '', and the server's time.
+-- Returns: the first position held, the last issued, the last removed by XDEL, the one that
+-- follows ARGV[1]; entries ever added, entries held, events packed beyond one an entry; the time.
 local info = {}
 local following = ''
 if redis.call('EXISTS', KEYS[1]) == 1 then
@@ -14,10 +14,12 @@ if redis.call('EXISTS', KEYS[1]) == 1 then
   end
 end
 return {
+  info['first-entry'] and info['first-entry'][1] or '',
   info['last-generated-id'] or '0-0',
+  info['max-deleted-entry-id'] or '0-0',
+  following,
   info['entries-added'] or 0,
   info['length'] or 0,
   redis.call('HGET', KEYS[2], 'packed') or '0',
-  following,
   redis.call('TIME'),
 }

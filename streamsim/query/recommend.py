@@ -1,0 +1,76 @@
+"""Items for a user or a visitor: those with an affinity, then popular ones."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from streamsim.errors import InputError
+from streamsim.events.ids import Id, Kind, to_name
+from streamsim.measures.formulas import Measure
+from streamsim.query import affinity
+from streamsim.query.affinity import Profile
+from streamsim.query.ranking import Selection
+from streamsim.query.ratings import steps_of
+from streamsim.query.view import View
+
+
+class Recommendation(NamedTuple):
+    id: str
+    score: float
+    """Summed similarity. It orders one list, and is 0 for an item that is only popular."""
+    because: list[str]
+    """Up to three of the user's own items that led to it."""
+    source: str
+    """similar_users, similar_items or popular."""
+    label: str | None
+
+
+def recommend(
+    view: View,
+    user: bytes | None,
+    ratings: Mapping[Id, float],
+    selection: Selection,
+    by: Kind | None,
+    measure: Measure | None,
+) -> list[Recommendation]:
+    kind = view.settings.kinds[0] if by is None else by
+    view.require(kind)
+    profile = Profile(user, steps_of(view, Kind.USER, user) if user else _check(view, ratings))
+    find = affinity.by_users if kind is Kind.USER else affinity.by_items
+    scored = find(view, profile, selection, measure or affinity.BLEND) if profile.steps else []
+    found = [
+        (name, score, list(map(bytes.decode, because)), f"similar_{kind.plural}")
+        for name, score, because in scored
+    ]
+    if len(found) < selection.end:
+        barred = {
+            *selection.exclude,
+            *profile.steps,
+            *view.hidden(Kind.ITEM),
+            *(s.name for s in scored),
+        }
+        popular = _popular(view, selection.end + len(barred), selection)
+        found += [(name, 0.0, [], "popular") for name in popular if name not in barred]
+    found = found[selection.offset : selection.end]
+    labels = view.labels(Kind.ITEM, [each[0] for each in found])
+    return [
+        Recommendation(name.decode(), score, because, source, label)
+        for (name, score, because, source), label in zip(found, labels, strict=True)
+    ]
+
+
+def _check(view: View, ratings: Mapping[Id, float]) -> dict[bytes, int]:
+    if not hasattr(ratings, "items"):
+        raise InputError("ratings must map items to ratings, as in {'dune': 4.5}")
+    to_steps = view.settings.precision.to_steps
+    return {to_name(item): to_steps(rating) for item, rating in ratings.items()}
+
+
+def _popular(view: View, count: int, selection: Selection) -> list[bytes]:
+    """The most rated items first, with ties in order of id."""
+    reader = view.shards[0]
+    if selection.among is None:
+        return list(reader.read(("ZRANGE", reader.keys.popular, 0, count - 1))[0])
+    among = list(set(selection.among))
+    (scores,) = reader.read(("ZMSCORE", reader.keys.popular, *among)) if among else [[]]
+    rated = ((float(score), name) for score, name in zip(scores, among, strict=True) if score)
+    return [name for _, name in sorted(rated)]
