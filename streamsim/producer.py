@@ -1,24 +1,30 @@
 """Putting events in the log."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
-from streamsim.errors import RetryableError
+from streamsim.errors import OverloadedError, RetryableError
 from streamsim.events.ids import Id, Kind, to_name
 from streamsim.events.precision import Precision
 from streamsim.events.table import REMOVED, Events
 from streamsim.events.times import Timestamp, now_ms, to_ms
-from streamsim.store import entries
+from streamsim.store import entries, health
 from streamsim.store.catalog import Catalog, Definition
-from streamsim.store.log import Log
+from streamsim.store.log import Log, backlog
+
+MAX_BACKLOG = 5_000_000
+"""About 120 MB of log, and the work of a minute or a few."""
 
 _RECHECK_SECONDS = 1.0
+_PACE_EVENTS = 2_000_000  # one of the worker's largest batches
 
 
 class Producer:
     """Checks an event before it creates the space, so that a refused one fixes no settings."""
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, max_backlog: int) -> None:
+        self.max_backlog = max_backlog
+        self._room = 0
         self._catalog = catalog
         self._log = Log(catalog)
         self._admitted: tuple[float, Definition] | None = None
@@ -33,37 +39,82 @@ class Producer:
         return self._append(lambda precision: _plain(user, item, REMOVED, timestamp, precision))
 
     def erase(self, kind: Kind, id: Id) -> str:
-        return self._append(lambda _: entries.erasure(kind, to_name(id)))
+        self._append(lambda _: entries.erasure(kind, to_name(id)))
+        return self._log.append(entries.MARK)  # the last entry is never trimmed: let it be this
 
     def rate_tables(self, check: Callable[[Precision], Iterable[Events]]) -> str:
         """Log tables of events, once all of them have passed their checks."""
         precision = self._catalog.settings().precision
         tables = list(check(precision))
-        if tables:
+        if tables and not self._recently_admitted():
             self.admit()
+        return self._append_tables(tables, precision.decimals)
+
+    def rate_paced(self, tables: Iterable[Events], decimals: int, wait: Callable[[], None]) -> str:
+        """Log any number of checked tables, calling `wait` whenever the backlog grows long."""
+
+        def paced() -> Iterator[Events]:
+            limit, unchecked = min(self.max_backlog // 2, _PACE_EVENTS), 0
+            for table in tables:
+                if unchecked + len(table.rows) > limit or not unchecked:
+                    if self.backlog(self._catalog.ensure()) + len(table.rows) > limit // 2:
+                        wait()
+                    self.admit()
+                    unchecked = 0
+                unchecked += len(table.rows)
+                yield table
+
+        return self._append_tables(paced(), decimals)
+
+    def _append_tables(self, tables: Iterable[Events], decimals: int) -> str:
         position, logged = None, 0
-        for table in tables:
-            try:
-                position = self._log.append_table(table, precision.decimals)
-            except RetryableError as error:
-                done = (
-                    f". The first {logged:,} rows were logged; send only the rest" if logged else ""
-                )
-                raise type(error)(f"{error}{done}") from None
-            logged += len(table.rows)
+        try:
+            for table in tables:
+                position = self._log.append_table(table, decimals)
+                logged += len(table.rows)
+                self._room -= len(table.rows)
+        except RetryableError as error:
+            done = f". The first {logged:,} rows were logged" if logged else ""
+            raise type(error)(f"{error}{done}") from None
         return position or self._log.extent().last
 
-    def _append(self, fields: Callable[[Precision], entries.Fields]) -> str:
-        admitted = self._admitted
-        if admitted and time.monotonic() < admitted[0]:
-            return self._log.append(fields(admitted[1].settings.precision))
-        fields(self._catalog.settings().precision)
-        return self._log.append(fields(self.admit().settings.precision))
-
     def admit(self) -> Definition:
+        """Create the space if need be, and check that it is safe to add to."""
         definition = self._catalog.ensure()
+        shards = self._catalog.shards(definition)
+        for link in {self._catalog.link, *(shard.link for shard in shards)}:
+            health.require_safe(link)
+        waiting = self.backlog(definition)
+        if waiting >= self.max_backlog:
+            raise OverloadedError(
+                f"{waiting:,} events are waiting to be applied, and the limit is "
+                f"{self.max_backlog:,}. Call wait() or start `streamsim worker`, then try again"
+            )
+        self._room = self.max_backlog - waiting
         self._admitted = time.monotonic() + _RECHECK_SECONDS, definition
         return definition
+
+    def backlog(self, definition: Definition) -> int:
+        states = [shard.read_state() for shard in self._catalog.shards(definition)]
+        extent = self._log.extent()
+        return max(backlog(extent, state) for state in states)
+
+    def reset(self) -> None:
+        self._admitted = None
+
+    def _recently_admitted(self) -> Definition | None:
+        """The checks take several round trips, so they are not made for every event."""
+        admitted = self._admitted
+        return (
+            admitted[1] if admitted and self._room > 0 and time.monotonic() < admitted[0] else None
+        )
+
+    def _append(self, fields: Callable[[Precision], entries.Fields]) -> str:
+        if not (definition := self._recently_admitted()):
+            fields(self._catalog.settings().precision)
+            definition = self.admit()
+        self._room -= 1
+        return self._log.append(fields(definition.settings.precision))
 
 
 def _plain(

@@ -65,7 +65,9 @@ class Settings:
                 )
 
 
-def _checked_scale(scale: Any) -> tuple[float, float]:
+def _checked_scale(scale: Any) -> tuple[float, float] | None:
+    if isinstance(scale, tuple) and not scale:
+        return None  # how `rebuild` is told to lift it
     try:
         low, high = (float(to_decimal(end)) for end in scale)
         if low < high and not isinstance(scale, str):

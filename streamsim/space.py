@@ -1,15 +1,18 @@
 """The facade that users hold. It checks arguments, and delegates."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self, Unpack
+import logging
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from streamsim.errors import InputError
+from streamsim.errors import DamageError, InputError, LogLostError, OverloadedError
 from streamsim.events import table
 from streamsim.events.ids import Id, Kind, to_name
 from streamsim.events.times import Timestamp
 from streamsim.measures.formulas import measure_named
 from streamsim.options import Ids, choice, kind_named, number, whole
-from streamsim.producer import Producer
+from streamsim.producer import MAX_BACKLOG, Producer
 from streamsim.query.info import info
 from streamsim.query.predict import METHODS, NEIGHBORS, SHRINKAGE, Prediction, predict
 from streamsim.query.ranking import Selection
@@ -18,29 +21,45 @@ from streamsim.query.recommend import Recommendation, recommend
 from streamsim.query.view import Viewer
 from streamsim.settings import Requested, Settings
 from streamsim.side import Side
+from streamsim.store import rejections
 from streamsim.store.catalog import Catalog
+from streamsim.store.rejections import Rejection
 from streamsim.store.servers import Url, open_server
 from streamsim.waiting import Waiter
 
+if TYPE_CHECKING:
+    from streamsim.operations.verify import Verification
 
-def connect(url: Url = None, space: str = "default", **settings: Unpack[Requested]) -> "Space":
+
+def connect(
+    url: Url = None,
+    space: str = "default",
+    *,
+    max_backlog: int = MAX_BACKLOG,
+    **settings: Unpack[Requested],
+) -> "Space":
     """Open a space.
 
     `url` is a Redis URL, a folder for a private server's data, or "memory://". `None` means
     `STREAMSIM_URL`, or else a per-user folder. The settings (`compare`, `decimals`, `scale`,
     `shards`) are fixed by the first write; one that is left out takes its stored value.
+    Writes are refused for now while `max_backlog` events are waiting to be applied.
     """
     catalog = Catalog(open_server(url), space, settings)
     catalog.read()
-    return Space(catalog)
+    return Space(catalog, whole("max_backlog", max_backlog, 1))
+
+
+def _ignore(_: int) -> None:
+    pass
 
 
 class Space:
     """One named set of ratings. Safe to share between threads, and across forks."""
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, max_backlog: int) -> None:
         self._catalog = catalog
-        self._producer = Producer(catalog)
+        self._producer = Producer(catalog, max_backlog)
         self._viewer = Viewer(catalog)
         self._waiter = Waiter(catalog)
         self.name = catalog.name
@@ -83,6 +102,14 @@ class Space:
     def unrate(self, user: Id, item: Id, timestamp: Timestamp = None) -> str:
         """Log the removal of a rating. Returns its position in the log."""
         return self._producer.unrate(user, item, timestamp)
+
+    def erase_user(self, id: Id) -> str:
+        """Forget a user entirely. Logged like any event; older ones that follow are dropped."""
+        return self._producer.erase(Kind.USER, id)
+
+    def erase_item(self, id: Id) -> str:
+        """The same for an item."""
+        return self._producer.erase(Kind.ITEM, id)
 
     def wait(
         self, position: str | None = None, timeout: float | None = None, apply: bool = True
@@ -146,3 +173,53 @@ class Space:
     def info(self) -> dict[str, Any]:
         """The space's settings, sizes, backlog and health."""
         return self._viewer.run(info)
+
+    def rejected(self, limit: int = 100) -> list[Rejection]:
+        """The latest events that were set aside, oldest first. The last 1,000 are kept."""
+        definition, limit = self._catalog.read(), whole("limit", limit, 1)
+        return rejections.read(self._catalog.shards(definition)[0], limit) if definition else []
+
+    # The operations are imported when used, because they load SciPy or numba.
+
+    def verify(
+        self, sample: int | None = None, *, on_progress: Callable[[int], None] = _ignore
+    ) -> "Verification":
+        """Check what is stored against a fresh computation: all, or `sample` ids of each kind."""
+        from streamsim.operations.verify import verify
+
+        sample = None if sample is None else whole("sample", sample, 1)
+        return verify(self._catalog, sample, self.wait, on_progress)
+
+    def rebuild(
+        self, *, on_progress: Callable[[int], None] = _ignore, **changes: Unpack[Requested]
+    ) -> Settings:
+        """Recompute everything from the ratings, perhaps with other settings, while in use."""
+        from streamsim.operations.rebuild import rebuild
+
+        settings = rebuild(self._catalog, changes, self._waiter.tuning, on_progress)
+        self._producer.reset()
+        return settings
+
+    def backup(self, path: str | PathLike[str]) -> int:
+        """Write the space to one file, after `wait`. Returns the number of ratings."""
+        from streamsim.operations import backup
+
+        try:
+            self.wait()
+        except (DamageError, LogLostError, OverloadedError) as error:
+            logging.getLogger("streamsim").warning("Leaving out events not yet applied: %s", error)
+        return backup.write(self._catalog, Path(path))
+
+    def restore(self, path: str | PathLike[str], replace: bool = False) -> None:
+        """Make this space from a backup. If it exists, that is an error unless `replace` is set."""
+        from streamsim.operations.restore import restore
+
+        restore(self._catalog, Path(path), replace, self._waiter.tuning)
+        self._producer.reset()
+
+    def drop(self) -> bool:
+        """Delete the space and all that is in it. Returns whether it existed."""
+        from streamsim.operations.drop import drop
+
+        self._producer.reset()
+        return drop(self._catalog)

@@ -6,13 +6,11 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from secrets import token_hex
 from typing import TYPE_CHECKING, NamedTuple
 
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import RetryableError
-from streamsim.store import workers
 from streamsim.store.catalog import Definition
 from streamsim.store.lease import LeaseLostError
 from streamsim.store.log import START, Log, order
@@ -69,7 +67,8 @@ class Worker:
         """
         from streamsim.engine.warmup import warm_up
 
-        self._catalog.read()  # a wrong URL or setting is reported at once
+        # A wrong URL or setting is reported at once. With no settings, the first write fixes them.
+        self._catalog.ensure() if self._catalog.requested else self._catalog.read()
         warm_up()
         self._burst = burst
         next_heartbeat = 0.0
@@ -77,7 +76,10 @@ class Worker:
             while not self._stopping.is_set():
                 try:
                     definition = self._definition()
-                    if definition and time.monotonic() > next_heartbeat:
+                    serving = {generation for generation, _ in self._tasks}
+                    if definition is None:
+                        self._keep_only(set())
+                    elif time.monotonic() > next_heartbeat or serving != {definition.generation}:
                         self._share_out(definition)
                         next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
                     if burst and self._caught_up(definition):
@@ -87,8 +89,7 @@ class Worker:
                 self._stopping.wait(_TICK_SECONDS / 10 if burst else _TICK_SECONDS)
         finally:
             self._keep_only(set())
-            with suppress(RetryableError):
-                workers.leave(self._catalog, self._name)
+            self._catalog.workers.leave(self._name)
         if self._failure:
             raise self._failure
 
@@ -97,11 +98,13 @@ class Worker:
         self._stopping.set()
 
     def _definition(self) -> Definition | None:
-        """A worker with no settings of its own leaves them to the first write."""
+        """Events that were logged by plain XADD create the space too."""
         definition = self._catalog.read()
-        if not definition and (self._catalog.requested or self._log.extent().last != START):
-            return self._catalog.ensure()
-        return definition
+        return (
+            self._catalog.ensure()
+            if not definition and self._log.extent().last != START
+            else definition
+        )
 
     def _caught_up(self, definition: Definition | None) -> bool:
         last = order(self._log.extent().last)
@@ -118,7 +121,7 @@ class Worker:
         """
         shards = self._catalog.shards(definition)
         self._catalog.require_whole(definition)
-        names = workers.alive(self._catalog, self._name)
+        names = self._catalog.workers.alive(self._name)
         rank = names.index(self._name) if self._name in names else 0
         mine = shards[rank % len(shards) :: len(names) or 1]
         self._keep_only({(definition.generation, shard.index) for shard in mine})

@@ -99,7 +99,9 @@ def _refuse_options(values: Iterable[object]) -> None:
             raise InputError(f"there is no option {quote(value)}; put -- before an id like that")
 
 
-def _parse_scale(text: str) -> tuple[str, str]:
+def _parse_scale(text: str) -> tuple[str, ...]:
+    if text == "none":
+        return ()
     match = re.fullmatch(r"\s*(-?[\d.]*\d)\s*(?:,|:|\.\.|-|\s)\s*(-?\d[\d.]*|-?\.\d+)\s*", text)
     if not match:
         raise InputError(

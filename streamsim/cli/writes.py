@@ -21,7 +21,12 @@ Wait = Annotated[
 @command()
 def create(space: Space, settings: Requested) -> Report:
     """Fix a space's settings."""
-    stored = asdict(space.create())
+    space.create()
+    return describe(space)
+
+
+def describe(space: Space) -> Report:
+    stored = asdict(space.settings)
     described = ", ".join(f"{name}={value}" for name, value in stored.items())
     return Report({"space": space.name, **stored}, f"The space {space.name!r} has {described}.")
 
@@ -40,7 +45,7 @@ def load(
     started = time.monotonic()
     with progress("Reading"):
         tables = list(read_ratings(files, space.settings.precision, timestamp))
-        position = space._producer.rate_tables(lambda _: tables)
+        position = space._producer.rate_paced(tables, space.settings.decimals, space.wait)
     if wait:
         with progress("Comparing"):
             space.wait(position)

@@ -1,4 +1,4 @@
-"""The write side. Producers and readers import nothing here but `tuning`: the rest loads numba.
+"""The write side. All but `tuning` and `intake` loads numba, so producers and readers avoid it.
 
 A batch goes `intake` → `resolve` → `steps` (with `rows`) → `commit`, driven by `consumer`.
 """

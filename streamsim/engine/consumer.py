@@ -12,7 +12,7 @@ from streamsim.engine.resolve import resolve
 from streamsim.engine.steps import Steps
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import LogLostError, RetryableError
-from streamsim.store import display
+from streamsim.store import display, health
 from streamsim.store.catalog import Catalog, Definition
 from streamsim.store.lease import Lease, LeaseLostError
 from streamsim.store.log import START, Log, order
@@ -38,6 +38,7 @@ class Consumer:
         self._lease = Lease(shard)
         self._writer = Writer(self._lease)
         self._serial: int | None = None  # the slice that the mirror is good for
+        self._trimmed = START
         self._seen = START, 0  # the last entry that this consumer took
 
     @property
@@ -54,15 +55,17 @@ class Consumer:
         serial, state = int(stored.get(b"serial", 0)), State.parse(stored)
         cursor = Cursor(int(stored.get(b"step", 0)), int(stored.get(b"done", 0)))
         with self._lease.kept(), self._writer.session(serial), self._noting_loss():
-            self._check_continuity(state)
             if serial != self._serial or state != self.state or cursor.step:
                 self._serial = None
+                health.require_safe(self.shard.link)
+                self._catalog.retire_previous()
                 self._mirror = Mirror(
                     self.shard, self._definition, state, self._writer, self._tuning
                 )
                 self._steps = Steps(self._mirror)
                 if cursor.step:
                     self._commit(self._recover(), cursor)
+            self._check_continuity(self.state.position, state.lost)
             precision = self._definition.settings.precision
             self._intake = Intake(self._log, self.state.position, self.state.checksum, precision)
             self._tidied = time.monotonic(), self.state
@@ -91,11 +94,11 @@ class Consumer:
             display.forget(self._catalog, [erasure[:2] for erasure in batch.erasures])
         self._commit(resolve(self._mirror, batch), Cursor())
 
-    def _check_continuity(self, state: State) -> None:
+    def _check_continuity(self, position: str, lost: int) -> None:
         """If Redis went back in time with log and shard together, only our memory can tell."""
-        if state.lost:
-            raise self._log.lost(state.position)
-        if order(state.position) < order(self._seen[0]):
+        if lost:
+            raise self._log.lost(position)
+        if order(position) < order(self._seen[0]):
             self._log.read(*self._seen, count=1, block_ms=0)
 
     @contextmanager
@@ -106,6 +109,8 @@ class Consumer:
         except LogLostError:
             # A successor trims past the entry that a stalled worker last saw, which is no loss.
             self._writer.read([])
+            if self._catalog.read() != self._definition:
+                raise LeaseLostError from None  # it was dropped or replaced
             with suppress(RetryableError):
                 self.shard.link.call("HSET", self.shard.keys.state, "lost", 1)
             raise
@@ -114,8 +119,11 @@ class Consumer:
         """Check that nothing was taken out of the log since the last time, and then trim it."""
         before = self._tidied[1]
         self._log.require(before.position)
-        if before != self.state or self._catalog.server.trim_grace_seconds:
-            self._log.trim(self._definition, self.shard.index, self.state.position)
+        position = self.state.position
+        if self._trimmed != position and self._log.trim(
+            self._definition, self.shard.index, position
+        ):
+            self._trimmed = position
         self._tidied = time.monotonic(), self.state
 
     def _commit(self, plan: Plan, cursor: Cursor) -> None:
@@ -139,8 +147,8 @@ class Consumer:
         """Read the journal, and bring the mirror to where resolving that batch left it."""
         (pieces,) = self._writer.read([("LRANGE", self.shard.keys.journal, 0, -1)])
         plan, totals = Plan.parse(b"".join(pieces))
+        self._mirror.reserve(plan.state)
         for side, issued in zip(self._mirror.sides, plan.state.ids_issued(), strict=True):
-            side.reserve(issued)
             side.totals[plan.changed_ids(side.kind)] = totals[side.kind]
             names = plan.new_names[side.kind]
             side.learn(dict(zip(names, range(issued - len(names), issued), strict=True)))

@@ -3,19 +3,18 @@
 import time
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streamsim.engine.jit import Array
 from streamsim.errors import InputError
 from streamsim.events.precision import Precision
 from streamsim.events.table import EVENT, REMOVED, TABLE_EVENTS, Events
 from streamsim.events.times import EARLIEST_MS, MAX_AHEAD_MS, TOO_FAR_AHEAD, WHEN_LOGGED
 from streamsim.store import entries
-from streamsim.store.entries import Erasure, Event, Packed
-from streamsim.store.log import Entry, Log
+from streamsim.store.entries import Erasure, Event, Fields, Packed
+from streamsim.store.log import Entry, Log, order
 from streamsim.store.rejections import KEPT, Rejection
 
 _ENTRIES_A_READ = 500
@@ -36,13 +35,23 @@ class Batch:
     rejections: deque[Rejection] = field(default_factory=lambda: deque(maxlen=KEPT))
     origins: list[tuple[int, str]] = field(default_factory=list)
     """For each entry, how many valid events the batch holds up to its end, and its position."""
-
+    singles: list[Event] = field(default_factory=list)
+    """Plain events that are not in `tables` yet."""
     started: float = 0.0
     """When its first entry was taken up, on the monotonic clock."""
 
     def reject(self, position: str, reason: object, fields: list[bytes]) -> None:
         self.rejected += 1
         self.rejections.append(Rejection.of(position, reason, fields))
+
+    def tabulate(self) -> None:
+        if singles := self.singles:
+            rows = np.array([(i, i, e.steps, e.ms) for i, e in enumerate(singles)], EVENT)
+            self.tables.append(Events(([e.user for e in singles], [e.item for e in singles]), rows))
+            self.singles = []
+
+    def note_origin(self, position: str, events: int) -> None:
+        self.origins.append((events + (self.origins[-1][0] if self.origins else 0), position))
 
     def origin(self, event: int) -> str:
         at = bisect_right(self.origins, event, key=lambda origin: origin[0])
@@ -57,55 +66,60 @@ class Intake:
         self._last = position, checksum
         self._unread: deque[Entry] = deque()
 
-    def next_batch(self, most_events: int, block_ms: int) -> Batch | None:
-        """Whatever is waiting, up to about `most_events`."""
-        batch = Batch(self._last[0], 0)
-        singles: list[Event] = []
-        valid, more = 0, True
+    def next_batch(
+        self, most_events: int, block_ms: int = 0, until: str | None = None
+    ) -> Batch | None:
+        """Whatever is waiting, up to about `most_events` or the position `until`."""
+        batch, more = Batch(self._last[0], 0), True
+        fields: Fields = []
         while batch.logged < most_events:
             if not self._unread and (more or block_ms):
+                self._anchor(batch, fields)
                 more = self._read(block_ms)
             if not self._unread:
                 break
-            batch.started = batch.started or time.monotonic()
-            position, fields = self._unread[0][0].decode(), self._unread[0][1]
-            logged_ms = int(position.partition("-")[0])
-            try:
-                entry = entries.decode(fields, logged_ms, self._precision)
-            except InputError as error:
-                if batch.erasures:
-                    break
-                batch.reject(position, error, [] if entries.is_packed(fields) else fields)
-                entry = None
-            if batch.logged and isinstance(entry, Erasure) != bool(batch.erasures):
+            position = self._unread[0][0].decode()
+            before = batch.logged
+            if (until and order(position) > order(until)) or not self._add(batch, position):
                 break
-            batch.logged += len(entry.events.rows) if isinstance(entry, Packed) else 1
+            batch.position, fields = position, self._unread.popleft()[1]
             # A full table is part of a large write. Waiting for the rest saves rewriting pages.
-            block_ms = _LINGER_MS * (
-                isinstance(entry, Packed) and len(entry.events.rows) == TABLE_EVENTS
-            )
-            if isinstance(entry, Packed):
-                table = self._unpack(entry, position, logged_ms, batch)
-                batch.tables += [*_tabulate(singles), table]
-                valid += len(table.rows)
-                singles.clear()
-            elif isinstance(entry, Event):
-                singles.append(entry)
-                valid += 1
-            elif entry:
-                batch.erasures.append(entry)
-            batch.origins.append((valid, position))
-            self._unread.popleft()
-            if not self._unread:
-                self._last = position, entries.checksum(fields)
-            taken = position, fields
+            block_ms = _LINGER_MS * (batch.logged - before == TABLE_EVENTS)
+        self._anchor(batch, fields)
+        batch.tabulate()
+        return batch if batch.logged else None
+
+    def _anchor(self, batch: Batch, fields: Fields) -> None:
+        """Note the last entry taken, which the next read must find unchanged."""
+        if batch.position != self._last[0]:
+            batch.checksum = entries.checksum(fields)
+            self._last = batch.position, batch.checksum
+
+    def _add(self, batch: Batch, position: str) -> bool:
+        """Put the next entry in the batch, unless that would mix erasures with anything else."""
+        fields, logged_ms = self._unread[0][1], int(position.partition("-")[0])
+        entry: Event | Erasure | Packed | InputError | None
+        try:
+            entry = entries.decode(fields, logged_ms, self._precision)
+        except InputError as error:
+            entry = error
         if not batch.logged:
-            return None
-        if self._unread:
-            self._last = taken[0], entries.checksum(taken[1])
-        batch.position, batch.checksum = self._last[0], self._last[1] or 0
-        batch.tables += _tabulate(singles)
-        return batch
+            batch.started = time.monotonic()
+        elif entry is not None and isinstance(entry, Erasure) != bool(batch.erasures):
+            return False
+        batch.logged += len(entry.events.rows) if isinstance(entry, Packed) else 1
+        if isinstance(entry, Event):
+            batch.singles.append(entry)
+            batch.note_origin(position, 1)
+        elif isinstance(entry, Packed):
+            batch.tabulate()
+            batch.tables.append(self._unpack(entry, position, logged_ms, batch))
+            batch.note_origin(position, len(batch.tables[-1].rows))
+        elif isinstance(entry, Erasure):
+            batch.erasures.append(entry)
+        elif entry:
+            batch.reject(position, entry, [] if entries.is_packed(fields) else fields)
+        return True
 
     def _read(self, block_ms: int) -> bool:
         """Fetch entries, and return whether there may be more."""
@@ -116,7 +130,7 @@ class Intake:
         """The valid events of a packed entry, at this space's precision."""
         events = packed.events._replace(rows=packed.events.rows.copy())
         steps, ms = events.rows["steps"], events.rows["ms"]
-        faults: list[tuple[Array, object]] = [
+        faults: list[tuple[NDArray[np.bool_], object]] = [
             (ms < EARLIEST_MS, "the timestamp is before the year 1"),
             (
                 (ms > logged_ms + MAX_AHEAD_MS) & (ms != WHEN_LOGGED),
@@ -154,9 +168,3 @@ class Intake:
 def fields_of(events: Events, row: int) -> list[bytes]:
     user, item, _, _ = events.rows[row].item()
     return [b"user", events.names[0][user], b"item", events.names[1][item]]
-
-
-def _tabulate(singles: list[Event]) -> Iterable[Events]:
-    if singles:
-        rows = np.array([(i, i, e.steps, e.ms) for i, e in enumerate(singles)], EVENT)
-        yield Events(([e.user for e in singles], [e.item for e in singles]), rows)

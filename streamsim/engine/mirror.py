@@ -98,12 +98,9 @@ class Side:
         self._ids: dict[bytes, int] = {}
         self._names: dict[int, bytes] = {}
         stored = writer.read([("GET", shard.keys.totals[kind])])[0] or b""
-        self.totals: Array = np.frombuffer(stored, TOTALS).copy()
+        self.totals: Array = np.frombuffer(stored, TOTALS, len(stored) // TOTALS.itemsize).copy()
         self.marks: Array = np.zeros(0, np.int32)
         """Scratch space for the kernels, indexed by id, which each leaves at zero."""
-
-    def reserve(self, ids: int) -> None:
-        self.totals, self.marks = grown(self.totals, ids), grown(self.marks, ids)
 
     def ids(self, names: list[bytes]) -> list[int | None]:
         if missing := [name for name in names if name not in self._ids]:
@@ -149,3 +146,9 @@ class Mirror:
         self.tuning = tuning
         self.strings = Strings(writer, tuning.cache_bytes)
         self.sides = [Side(shard, kind, writer, self.strings) for kind in KINDS]
+        self.reserve(state)
+
+    def reserve(self, state: State) -> None:
+        """Make room for all the ids that a state has issued."""
+        for side, ids in zip(self.sides, state.ids_issued(), strict=True):
+            side.totals, side.marks = grown(side.totals, ids), grown(side.marks, ids)

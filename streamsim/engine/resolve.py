@@ -30,8 +30,7 @@ def resolve(mirror: Mirror, batch: Batch) -> Plan:
         logged = Events.concat(batch.tables)
         kept = _after_erasures(mirror, logged)
         rows = _number(mirror, logged if kept is None else logged.take(kept), plan)
-    for side, issued in zip(mirror.sides, state.ids_issued(), strict=True):
-        side.reserve(issued)
+    mirror.reserve(state)
 
     # The old ratings are looked up in the features' lists, which the rows will need anyway.
     users, items = mirror.sides

@@ -136,8 +136,7 @@ class Steps:
             erased = {name.decode() for _, name, _, _ in plan.erased}
             commands += *rejections.purge(mirror.shard, erased), mirror.shard.restamp()
         if plan.state.position != mirror.state.position:
-            # A stream whose one entry has the shard's position: waiters can block on it.
-            commands.append(("XADD", keys.progress, "MAXLEN", 1, plan.state.position, "", ""))
+            commands.append(mirror.shard.announce(plan.state.position))
         yield 0, commands
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from streamsim.errors import LogLostError
 from streamsim.query.view import View
-from streamsim.store import health, ratings, workers
+from streamsim.store import health, ratings
 from streamsim.store.catalog import FORMAT
 from streamsim.store.log import Log, backlog, order
 from streamsim.store.shard import State, pairs
@@ -40,7 +40,7 @@ def info(view: View) -> dict[str, Any]:
         "position": slowest.position,
         "backlog": backlog(extent, slowest),
         "lag_seconds": extent.waiting_ms / 1000,
-        "workers": len(workers.alive(catalog)),
+        "workers": len(catalog.workers.alive()),
         "server": catalog.server.where,
         "persistence": tightest.persistence,
         "memory_used_bytes": sum(server.used_bytes for server in servers),

@@ -6,13 +6,18 @@ from dataclasses import asdict, dataclass
 from secrets import token_hex
 from typing import Any
 
-from streamsim.errors import DamageError, FormatError
+from streamsim.errors import DamageError, FormatError, InputError
 from streamsim.settings import Settings
+from streamsim.store import health
 from streamsim.store.keys import ShardKeys, SpaceKeys
+from streamsim.store.roster import Roster
+from streamsim.store.scripts import Script
 from streamsim.store.servers import Server
 from streamsim.store.shard import Shard
 
 FORMAT = 1
+
+_SWITCH = Script("switch")
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,9 @@ class Catalog:
         self.name = name
         self.keys = SpaceKeys(name)
         self.link = server.link(self.keys.tag)
+        self.workers = Roster(self.link, self.keys.workers)
+        self.pins = Roster(self.link, self.keys.pins)
+        """Whoever needs the log not to be trimmed for now."""
         self.requested = {key: value for key, value in requested.items() if value is not None}
         self.proposed = Settings().changed(requested)
         """What the settings will be if this process is the one to create the space."""
@@ -69,9 +77,29 @@ class Catalog:
         definition = self.read()
         return definition.settings if definition else self.proposed
 
+    def existing(self) -> Definition:
+        if definition := self.read():
+            return definition
+        raise InputError(f"there is no space {self.name!r} at {self.server.where}; check the name")
+
+    def switch(self, old: Definition | None, new: Definition) -> bool:
+        """Make a drafted generation the current one, if `old` still is."""
+        texts = old.dump() if old else "", new.dump()
+        switched = self.link.call("EVALSHA", _SWITCH.sha, 1, self.keys.meta, *texts)
+        self.retire_previous()
+        return bool(switched)
+
+    def retire_previous(self) -> None:
+        """Finish a switch. Workers do this too, in case whoever switched died before it could."""
+        if text := self.link.call("HGET", self.keys.meta, "retired"):
+            for shard in self.shards(Definition.parse(text)):
+                shard.retire()
+            self.link.call("HDEL", self.keys.meta, "retired")
+
     def ensure(self, settings: Settings | None = None) -> Definition:
         """The current definition, creating the space if need be."""
         while (definition := self.read()) is None:
+            health.require_safe(self.link)
             draft = self.draft(settings or self.proposed, token_hex(16))
             self.link.call("HSETNX", self.keys.meta, "definition", draft.dump())
             if self.link.call("HGET", self.keys.meta, "definition") != draft.dump().encode():

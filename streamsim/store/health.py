@@ -7,6 +7,10 @@ from streamsim.errors import ServerError
 from streamsim.store.link import Link
 
 _NEARLY_FULL_BYTES = 4_000_000  # a commit needs room for a slice, and for Redis's copy of it
+_EVICTION = (
+    "Redis has maxmemory-policy {}, which can silently drop stored data; "
+    "set maxmemory-policy to noeviction"
+)
 
 
 class Health(NamedTuple):
@@ -19,32 +23,31 @@ class Health(NamedTuple):
     persistence: str
 
     def problems(self) -> list[str]:
-        found = [self.eviction_problem()] if self.eviction else []
+        found = [_EVICTION.format(self.eviction)] if self.eviction else []
         if self.headroom_bytes is not None and self.headroom_bytes < _NEARLY_FULL_BYTES:
             found.append(
-                "Redis's memory is full, so new events are refused and workers wait; "
+                "Redis's memory is full, or nearly: new events are refused and workers wait; "
                 "raise its maxmemory or drop a space"
             )
         return found
 
-    def eviction_problem(self) -> str:
-        return (
-            f"Redis has maxmemory-policy {self.eviction}, which can silently drop stored data; "
-            "set maxmemory-policy to noeviction"
-        )
+
+def require_safe(link: Link) -> None:
+    """Raise if the server could evict what is written to it."""
+    if policy := _evicting(_info(link, "memory")):
+        raise ServerError(_EVICTION.format(policy))
 
 
 def inspect(link: Link) -> Health:
-    info = _info(link)
+    info = _info(link, "server", "memory", "persistence")
     used = int(info.get("used_memory", 0))
     limit = int(info.get("maxmemory", 0)) or int(info.get("total_system_memory", 0))
     counted = used - int(info.get("mem_not_counted_for_evict", 0))
-    policy = info.get("maxmemory_policy", "")
     return Health(
         info.get("run_id", ""),
         used,
         max(0, limit - counted) if limit else None,
-        policy if policy.startswith("allkeys") and int(info.get("maxmemory", 0)) else None,
+        _evicting(info),
         _persistence(link, info),
     )
 
@@ -54,9 +57,15 @@ def inspect_all(links: Iterable[Link]) -> list[Health]:
     return list({health.identity: health for health in map(inspect, dict.fromkeys(links))}.values())
 
 
-def _info(link: Link) -> dict[str, str]:
+def _evicting(info: dict[str, str]) -> str | None:
+    """A volatile-* policy takes only keys with an expiry. Of ours, those are mere timers."""
+    policy = info.get("maxmemory_policy", "")
+    return policy if policy.startswith("allkeys") else None
+
+
+def _info(link: Link, *sections: str) -> dict[str, str]:
     try:
-        text = link.call("INFO", "server", "memory", "persistence").decode(errors="replace")
+        text = link.call("INFO", *sections).decode(errors="replace")
     except ServerError:  # not allowed, or not a real server
         return {}
     return dict(line.split(":", 1) for line in text.splitlines() if ":" in line)

@@ -23,6 +23,7 @@ class SpaceKeys:
         self.log = prefix + b"events"
         self.meta = prefix + b"meta"
         self.workers = prefix + b"workers"
+        self.pins = prefix + b"pins"
         self.labels = _for_each_kind(prefix, b"labels")
         self.hidden = _for_each_kind(prefix, b"hidden")
 

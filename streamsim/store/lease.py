@@ -4,17 +4,15 @@ The expiring `lease` key only tells others when to take over. What keeps a stall
 writing is the `owner` field of the shard's state, which the next taker replaces.
 """
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from secrets import token_hex
 from typing import Any
 
 from streamsim.errors import StreamsimError
+from streamsim.store.roster import LIFE_MS, renewing
 from streamsim.store.scripts import Script
 from streamsim.store.shard import Shard, pairs
-
-LEASE_MS = 3000
 
 _TAKE, _KEEP = Script("lease_take"), Script("lease_keep")
 
@@ -32,36 +30,26 @@ class Lease:
         self.token = token_hex(8).encode()
         self.lost = False
 
-    def take(self) -> dict[bytes, bytes] | None:
+    def take(self, *, force: bool = False) -> dict[bytes, bytes] | None:
         """The shard's state hash, or `None` if the shard is not to be had."""
         keys = self.shard.keys
-        stored = self._run(_TAKE, LEASE_MS, keys.lease, keys.state, keys.stamp)
+        stored = self._run(_TAKE, [keys.lease, keys.state, keys.stamp], LIFE_MS, int(force))
         self.lost = stored is None
         return None if stored is None else pairs(stored)
 
-    def renew(self, ms: int = LEASE_MS) -> bool:
-        self.lost = not self._run(_KEEP, ms, self.shard.keys.lease, self.shard.keys.state)
+    def renew(self, ms: int = LIFE_MS) -> bool:
+        self.lost = not self._run(_KEEP, [self.shard.keys.lease, self.shard.keys.state], ms)
         return not self.lost
 
     @contextmanager
     def kept(self) -> Iterator[None]:
         """Renew the lease from a thread, and give it up at the end."""
-        done = threading.Event()
-
-        def keep() -> None:
-            while not done.wait(LEASE_MS / 4000):
-                with suppress(StreamsimError):
-                    self.renew()
-
-        keeper = threading.Thread(target=keep, name="streamsim-lease", daemon=True)
-        keeper.start()
         try:
-            yield
+            with renewing(self.renew):
+                yield
         finally:
-            done.set()
-            keeper.join()
             with suppress(StreamsimError):  # if Redis is away, the lease runs out by itself
                 self.renew(0)
 
-    def _run(self, script: Script, ms: int, *keys: bytes) -> Any:
-        return self.shard.link.call("EVALSHA", script.sha, len(keys), *keys, self.token, ms)
+    def _run(self, script: Script, keys: list[bytes], *arguments: int) -> Any:
+        return self.shard.link.call("EVALSHA", script.sha, len(keys), *keys, self.token, *arguments)

@@ -2,9 +2,10 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
-from streamsim.errors import InputError, LogLostError, quote
+from streamsim.errors import InputError, LogLostError, OverloadedError, quote
 from streamsim.events.table import Events
 from streamsim.store import entries
 from streamsim.store.catalog import Catalog, Definition
@@ -136,22 +137,29 @@ class Log:
             "stored ratings and what the log still holds, then resend recent events"
         )
 
-    def trim(self, definition: Definition, shard: int, position: str) -> None:
-        """Note a shard's position, and drop the entries that no shard needs any longer."""
-        field = f"applied:{definition.generation}:{shard}"
-        if grace_seconds := self._catalog.server.trim_grace_seconds:
-            position = self._aged(f"{field}:next", position, grace_seconds)
-        if position != START:
-            self._link.call("HSET", self._meta, field, position)
-        meta = pairs(self._link.call("HGETALL", self._meta))
-        live = [Definition.parse(meta[key]) for key in (b"definition", b"next") if key in meta]
-        positions = [
-            meta.get(f"applied:{each.generation}:{index}".encode(), START.encode()).decode()
-            for each in live
-            for index in range(each.settings.shards)
-        ]
-        if positions and (oldest := min(positions, key=order)) != START:
+    def trim(self, definition: Definition, shard: int, position: str) -> bool:
+        """Note a shard's position, and drop the entries that no shard needs any longer.
+
+        Returns whether there is nothing more to do for this position.
+        """
+        keys = self._catalog.keys
+        stored, pinned = self._link.batch([("HGETALL", keys.meta), ("EXISTS", keys.pins)])
+        meta = {field.decode(): value.decode() for field, value in pairs(stored).items()}
+        if meta.get("definition") != definition.dump():
+            return False
+        fields = [f"applied:{definition.generation}:{i}" for i in range(definition.settings.shards)]
+        grace_seconds = self._catalog.server.trim_grace_seconds
+        noted = START if grace_seconds else position
+        with suppress(OverloadedError):  # trimming makes room, so it goes ahead regardless
+            if grace_seconds:
+                noted = self._aged(f"{fields[shard]}:next", position, grace_seconds)
+            if noted != START:
+                meta[fields[shard]] = noted
+                self._link.call("HSET", keys.meta, fields[shard], noted)
+        oldest = min((meta.get(field, START) for field in fields), key=order)
+        if oldest != START and not pinned:
             self._link.call("XTRIM", self._key, "MINID", oldest)
+        return noted == position and not pinned
 
     def _aged(self, field: str, position: str, grace_seconds: float) -> str:
         """A position that the shard reached at least the grace period ago, else the start."""

@@ -134,16 +134,42 @@ def row_sums(pages: list[tuple[bytes, bytes | None]]) -> Row:
     return Row(table[0], Sums(*table[1:]))
 
 
-def _table(base: bytes, tail: bytes) -> NDArray[np.int64]:
-    """A page as seven rows, in the order of a cell's fields, with a column for each partner."""
+def intact(base: bytes, tail: bytes, lo: int, hi: int, ids: int) -> bool:
+    """Whether a page is laid out as it should be, for these partners among so many ids."""
+    if len(base) < HEADER.itemsize or upper_bound(base) != hi:
+        return False
+    if not well_formed(np.frombuffer(base, HEADER, 1), len(base), len(tail))[0]:
+        return False
+    _, cells, entries, single_count = _sections(base, tail)
+    partners = np.concatenate([cells["f0"], entries["f0"]]).astype(int)
+    stored = partners[: len(cells) + single_count]
+    order = stored.argsort()
+    is_single = order >= len(cells)
+    marks = np.empty(max(len(stored) - 1, 0) // BLOCK_CELLS, MARK)
+    marks["partner"] = stored[order][BLOCK_CELLS::BLOCK_CELLS]
+    marks["singles_before"] = (is_single.cumsum() - is_single)[BLOCK_CELLS::BLOCK_CELLS]
+    return bool(
+        ((partners >= lo) & (partners < min(hi, ids))).all()
+        and all((np.diff(part) > 0).all() for part in np.split(stored, [len(cells)]))
+        and base[HEADER.itemsize :].startswith(marks.tobytes())
+    )
+
+
+def _sections(base: bytes, tail: bytes) -> tuple[_Form, NDArray[Any], NDArray[Any], int]:
+    """A page's form, its cells, its singles followed by its tail, and the number of singles."""
     _, cell_count, single_count = _EXTENT.unpack_from(base)
     form = _form(base[_AT["factor"] : HEADER.itemsize])
     singles_at = len(base) - single_count * form.entry.size
     cells = np.frombuffer(
         base, form.cell_dtype, cell_count, singles_at - cell_count * form.cell.size
     )
-    entries = np.frombuffer(base[singles_at:] + tail, form.entry_dtype)
+    return form, cells, np.frombuffer(base[singles_at:] + tail, form.entry_dtype), single_count
 
+
+def _table(base: bytes, tail: bytes) -> NDArray[np.int64]:
+    """A page as seven rows, in the order of a cell's fields, with a column for each partner."""
+    form, cells, entries, single_count = _sections(base, tail)
+    cell_count = len(cells)
     table = np.empty((7, cell_count + len(entries)), np.int64)
     for row, field in enumerate(form.cell_dtype.names or ()):
         table[row, :cell_count] = cells[field]

@@ -1,6 +1,7 @@
 """The layout of the stored ratings, and of the figures that are kept about them."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,13 +32,19 @@ def current(stored: bytes) -> NDArray[np.void]:
     return records.compress(records["steps"] != REMOVED)
 
 
-def current_of_many(lists: Sequence[bytes]) -> tuple[NDArray[np.intp], NDArray[np.void]]:
-    """The ratings in several lists, end to end, and which list each is from."""
+def latest_of_many(
+    lists: Sequence[bytes], *, removals: bool = True
+) -> tuple[NDArray[np.intp], NDArray[np.void]]:
+    """`latest` for several lists: which list each record is from, and the records end to end."""
     records = np.frombuffer(b"".join(lists), RECORD)
     owners = np.arange(len(lists)).repeat([len(each) // RECORD.itemsize for each in lists])
     kept = _last_of_each(owners << 32 | records["id"])
-    kept = kept[records["steps"].take(kept) != REMOVED]
+    if not removals:
+        kept = kept[records["steps"].take(kept) != REMOVED]
     return owners.take(kept), records.take(kept)
+
+
+current_of_many = partial(latest_of_many, removals=False)
 
 
 def _last_of_each(keys: NDArray[Any]) -> NDArray[np.intp]:
@@ -71,6 +78,12 @@ def ask_range(key: bytes) -> list[Command]:
 def parse_range(replies: list[list[bytes]]) -> tuple[int, int] | None:
     """The lowest and highest rating that there is, in steps."""
     return (int(replies[0][0]), int(replies[1][0])) if all(replies) else None
+
+
+def parse_histogram(reply: list[bytes]) -> dict[int, int]:
+    """How many ratings have each value, from the whole sorted set with its scores."""
+    scored = zip(map(int, reply[::2]), map(float, reply[1::2]), strict=True)
+    return {steps: int(score) - steps * _COUNT_RANGE for steps, score in scored}
 
 
 def count_in_histogram(key: bytes, steps: int, change: int) -> list[Command]:

@@ -46,6 +46,10 @@ class Server:
             self._links[tag] = Link(partial(self.dial, tag), self.where, self.patience_seconds)
         return self._links[tag]
 
+    def links_to_all(self, tag: str) -> list[Link]:
+        """A link to each server that may hold keys."""
+        return [self.link(tag)]
+
     def dial(self, tag: str) -> Connection:
         return self._dial()
 

@@ -92,6 +92,14 @@ class Shard:
         )
         return Progress(bool(moved and alive), bool(held), bool(alive))
 
+    def announce(self, position: str) -> Command:
+        """The command that wakes waiters. `progress` is a stream of one entry, with this id."""
+        return ("XADD", self.keys.progress, "MAXLEN", 1, position, "", "")
+
+    def retire(self) -> None:
+        """Stop its worker and turn its readers away, ahead of the removal of its other keys."""
+        self.link.call("UNLINK", self.keys.stamp, self.keys.state)
+
     def restamp(self, *, new: bool = False) -> Command:
         """The command that makes readers drop what they have cached about this shard."""
         return ("SET", self.keys.stamp, token_hex(4), "NX" if new else "XX")

@@ -1,8 +1,6 @@
 import signal
 import subprocess
 import sys
-import threading
-from contextlib import contextmanager
 
 import pytest
 
@@ -13,17 +11,7 @@ from tests.conftest import FIVE_USERS
 from tests.support.commands import run, start
 from tests.support.model import Model, assert_matches
 from tests.support.servers import until
-
-
-@contextmanager
-def running(worker):
-    thread = threading.Thread(target=worker.run)
-    thread.start()
-    try:
-        yield
-    finally:
-        worker.stop()
-        thread.join()
+from tests.support.workers import running
 
 
 def test_an_embedded_worker(new_space, url):

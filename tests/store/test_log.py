@@ -5,7 +5,6 @@ import time
 import pytest
 
 import streamsim
-from streamsim.store import rejections
 
 
 @pytest.fixture
@@ -43,7 +42,7 @@ def test_a_malformed_entry_is_set_aside(space, xadd, fields, reason):
     space.wait(space.rate("a", "next", 2))
     assert space.users.ratings("a") == {"next": 2}
     assert space.info()["rejected"] == 1
-    (rejection,) = rejections.read(space._catalog.shards(space._catalog.read())[0])
+    (rejection,) = space.rejected()
     assert rejection.position == position
     assert reason in rejection.reason
 

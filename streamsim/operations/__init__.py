@@ -1,0 +1,1 @@
+"""Looking after a space: verifying, rebuilding, backing up and dropping it."""

@@ -1,0 +1,174 @@
+"""Checking what is stored against a fresh computation, while events flow."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from secrets import token_hex
+
+import numpy as np
+from scipy import sparse
+
+from streamsim.errors import OverloadedError, quote
+from streamsim.events.ids import KINDS, Kind
+from streamsim.operations.follower import Follower, Stored
+from streamsim.query.scoring import Array
+from streamsim.store import pages, ratings
+from streamsim.store.catalog import Catalog, Definition
+from streamsim.store.ratings import RECORD, TOTALS
+from streamsim.store.shard import Shard, pairs, shard_of
+
+_CELLS_A_PIECE, _IDS_A_PIECE = 500_000, 2000
+_MOST_LISTED = 100
+
+
+@dataclass
+class Verification:
+    ok: bool = True
+    ids: int = 0
+    """The users and items checked, counted once for each shard."""
+    cells: int = 0
+    differences: int = 0
+    examples: list[str] = field(default_factory=list)
+
+    def differs(self, what: str) -> None:
+        self.ok, self.differences = False, self.differences + 1
+        if len(self.examples) < _MOST_LISTED:
+            self.examples.append(what)
+
+
+def verify(
+    catalog: Catalog,
+    sample: int | None,
+    finish_batch: Callable[[], None],
+    on_progress: Callable[[int], None],
+) -> Verification:
+    definition, result = catalog.existing(), Verification()
+    with ExitStack() as stack:
+        with suppress(OverloadedError):  # then nothing is being applied, or trimmed
+            stack.enter_context(catalog.pins.member(f"verify:{token_hex(4)}"))
+        for shard in catalog.shards(definition):
+            check = _ShardCheck(
+                definition, shard, Follower(catalog, definition, shard, finish_batch), result
+            )
+            for kind in KINDS:
+                for ids in check.pieces(kind, sample):
+                    check.check_ids(kind, ids)
+                    on_progress(result.ids)
+            check.check_counts()
+    return result
+
+
+class _ShardCheck:
+    def __init__(
+        self, definition: Definition, shard: Shard, follower: Follower, result: Verification
+    ) -> None:
+        self._definition, self._shard, self._result = definition, shard, result
+        self._follower, self._reference = follower, follower.reference
+        self._names, self._numbers = follower.names, follower.numbers
+
+    def pieces(self, kind: Kind, sample: int | None) -> Iterator[list[int]]:
+        """The dense ids to check, a few MB of their rows at a time."""
+        ids = [id for id, name in enumerate(self._names[kind]) if name]
+        if sample is not None and sample < len(ids):
+            ids = sorted(random.sample(ids, sample))
+        rated = self._reference.powers(kind)[0]
+        cells = np.minimum(rated @ rated.sum(axis=0), rated.shape[0]) + rated.sum(axis=1)
+        weights = cells[self._numbers[kind][ids]] + _CELLS_A_PIECE // _IDS_A_PIECE
+        cuts = np.flatnonzero(np.diff(weights.cumsum() // _CELLS_A_PIECE)) + 1
+        return (piece.tolist() for piece in np.split(np.array(ids, int), cuts) if len(piece))
+
+    def check_ids(self, kind: Kind, ids: list[int]) -> None:
+        found = self._follower.read(kind, ids)
+        own = self._reference.numbers(kind, [each.name for each in found.values()])
+        expected = [matrix[own] for matrix in self._reference.powers(kind)]
+        totals = np.column_stack([matrix.sum(axis=1) for matrix in expected])
+        rows = []
+        for at, stored in enumerate(found.values()):
+            who = f"{kind.noun} {quote(stored.name.decode(errors='replace'))}"
+            if not stored.numbered:
+                self._result.differs(f"{who}: its dense id is wrong")
+            count, _, total, squares = np.frombuffer(stored.totals, TOTALS)[0].item()
+            if [count, total, squares] != totals[at].tolist():
+                self._result.differs(f"{who}: its totals are wrong")
+            row = slice(*expected[1].indptr[at : at + 2])
+            wanted = dict(
+                zip(expected[1].indices[row].tolist(), expected[1].data[row].tolist(), strict=True)
+            )
+            if self._ratings(kind.other, stored.ratings) != wanted:
+                self._result.differs(f"{who}: its list of ratings is wrong")
+            rows.append(self._row(kind, who, stored))
+        if kind in self._definition.settings.kinds and found:
+            self._compare_rows(kind, [each.name for each in found.values()], own, rows)
+        self._result.ids += len(found)
+
+    def check_counts(self) -> None:
+        keys = self._shard.keys
+        histogram, popular = self._follower.between_batches(
+            [("ZRANGE", key, 0, -1, "WITHSCORES") for key in (keys.histogram, keys.popular)]
+        )
+        users, items = (np.diff(self._reference.powers(kind)[0].indptr) for kind in KINDS)
+        steps, state = self._reference.powers(Kind.USER)[1].data, self._follower.state
+        counts = len(steps), steps.sum(), int((users > 0).sum()), int((items > 0).sum())
+        if counts != (state.ratings, state.rating_sum, state.users, state.items):
+            self._result.differs("the counts of ratings, users and items are wrong")
+        if ratings.parse_histogram(histogram) != Counter(steps.tolist()):
+            self._result.differs("the histogram of ratings is wrong")
+        rated = zip(self._reference.names(Kind.ITEM), items.tolist(), strict=True)
+        if {name: -float(score) for name, score in pairs(popular).items()} != {
+            i: n for i, n in rated if n
+        }:
+            self._result.differs("the popularity of items is wrong")
+
+    def _ratings(self, kind: Kind, stored: bytes) -> dict[int, int] | None:
+        """A list of ratings of this kind's ids, in the reference's numbers."""
+        if len(stored) % RECORD.itemsize:
+            return None
+        records = ratings.current(stored)
+        if len(records) and records["id"].max() >= len(self._numbers[kind]):
+            return None
+        return dict(
+            zip(self._numbers[kind][records["id"]].tolist(), records["steps"].tolist(), strict=True)
+        )
+
+    def _row(self, kind: Kind, who: str, stored: Stored) -> pages.Row | None:
+        if stored.pages == [(None, None)]:
+            return pages.row_sums([])
+        limits = [*stored.route[1:], pages.NO_LIMIT]
+        for (base, tail), lo, hi in zip(stored.pages, stored.route, limits, strict=True):
+            if not pages.intact(base or b"", tail or b"", lo, hi, len(self._numbers[kind])):
+                self._result.differs(f"{who}: a page of its row is damaged")
+                return None
+        return pages.row_sums([(base or b"", tail) for base, tail in stored.pages])
+
+    def _compare_rows(
+        self, kind: Kind, names: list[bytes], own: Array, rows: list[pages.Row | None]
+    ) -> None:
+        shards = self._definition.settings.shards
+        here = [
+            at
+            for at, row in enumerate(rows)
+            if row and shard_of(names[at], shards) == self._shard.index
+        ]
+        found = [row for at in here if (row := rows[at])]
+        if not found:
+            return
+        places = (
+            np.arange(len(found)).repeat([len(row.partners) for row in found]),
+            self._numbers[kind][np.concatenate([row.partners for row in found])],
+        )
+        wrong: set[tuple[int, int]] = set()
+        for which, expected in enumerate(self._reference.sums(kind, own[here])):
+            values = np.concatenate([row.sums[which] for row in found])
+            at, partner = (expected - sparse.csr_array((values, places), expected.shape)).nonzero()
+            others = partner != own[here][at]
+            wrong.update(zip(at[others].tolist(), partner[others].tolist(), strict=True))
+        self._result.cells += len(places[0])
+        all_names = self._reference.names(kind) if wrong else []
+        for place, column in sorted(wrong):
+            a, b = (
+                quote(name.decode(errors="replace"))
+                for name in (names[here[place]], all_names[column])
+            )
+            self._result.differs(f"{kind.plural} {a} and {b}: their sums are wrong")

@@ -1,0 +1,123 @@
+"""A worker dies, stalls or is replaced."""
+
+import signal
+import subprocess
+from itertools import count
+
+import pytest
+
+import streamsim
+from streamsim.engine.commit import Writer
+from streamsim.engine.tuning import Tuning
+from streamsim.store.roster import LIFE_MS
+from tests.support.histories import play, random_events
+from tests.support.model import Model, assert_matches
+from tests.support.servers import until
+from tests.support.workers import Load, Processes, lease_holders, mid_batch
+
+ONE_UNIT_A_SLICE = Tuning(page_cells=2, slice_bytes=200, least_tail=3)
+
+
+class CrashError(Exception):
+    pass
+
+
+def wait_and_crash(space, monkeypatch, slice, after):
+    """Apply the log, dying just before or after one slice. Returns its cursor, if it came."""
+    write, slices = Writer._write, count()
+
+    def crashing(self, packed, cursor):
+        if next(slices) != slice:
+            return write(self, packed, cursor)
+        if after:
+            write(self, packed, cursor)
+            self._confirm()
+        raise CrashError(cursor)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Writer, "_write", crashing)
+        try:
+            space.wait()
+        except CrashError as crash:
+            return crash.args[0]
+
+
+@pytest.mark.parametrize("after", [False, True], ids=["before", "after"])
+@pytest.mark.parametrize("batch", ["events", "erasure"])
+def test_a_crash_at_every_slice(server, new_space, monkeypatch, batch, after):
+    steps = set()
+    for slice in count():
+        space, model = new_space(tuning=ONE_UNIT_A_SLICE, compare="both"), Model()
+        play(space, model, random_events(1, 14, users=4, items=3))
+        space.wait()
+        if batch == "events":
+            play(space, model, random_events(2, 14, users=5, items=4))
+            server.client.xadd(space._catalog.keys.log, {"user": "malformed"})
+        else:
+            space.erase_user("u1")
+            model.erase("users", "u1")
+        cursor = wait_and_crash(space, monkeypatch, slice, after)
+        if cursor is None:
+            break
+        steps.add(cursor.step)
+        # A successor, whose slices are of another size, dies too before a third finishes.
+        successor = streamsim.connect(server.url, space.name)
+        successor._waiter.tuning = Tuning(page_cells=3, slice_bytes=2500)
+        wait_and_crash(successor, monkeypatch, 1, after)
+        space.wait()
+        assert_matches(space, model)
+        assert space.verify().ok
+        assert space.info()["rejected"] == (batch == "events")
+    assert steps >= ({0, 1, 2, 3, 4, 5, 6, 7} if batch == "events" else {0, 3, 4, 5, 6, 7})
+
+
+def stopped_mid_batch(space, worker):
+    """Freeze a worker at a moment when it has a batch half written."""
+
+    def attempt():
+        worker.send_signal(signal.SIGSTOP)
+        if all(mid_batch(space) for _ in range(20)):  # what it had sent has time to arrive
+            return True
+        worker.send_signal(signal.SIGCONT)
+        return False
+
+    until(attempt, what="a batch in progress")
+
+
+def test_kill_9_under_load(server, space):
+    with Processes(server.url, space.name) as workers, Load(space) as load:
+        for _ in range(2):
+            before = lease_holders(space)
+            worker = workers.start()
+            until(lambda before=before: lease_holders(space) not in (before, [None]))
+            stopped_mid_batch(space, worker)
+            worker.kill()
+            assert worker.wait() == -signal.SIGKILL
+            assert mid_batch(space)
+    space.wait()
+    assert_matches(space, load.model)
+
+
+def test_a_frozen_worker_is_replaced_and_then_writes_nothing(own_server):
+    space, client = streamsim.connect(own_server.url, compare="both"), own_server.client
+    with Processes(own_server.url, space.name) as workers:
+        with Load(space) as load:
+            frozen = workers.start(stderr=subprocess.PIPE, text=True)
+            first = until(lambda: lease_holders(space)[0])
+            workers.start()
+            until(lambda: space.info()["workers"] == 2)
+            stopped_mid_batch(space, frozen)
+            lease = space._catalog.shards(space._catalog.read())[0].keys.lease
+            assert 0 < client.pttl(lease) <= LIFE_MS < 4500  # a standby tries four times a second
+            until(lambda: lease_holders(space)[0] not in (first, None))
+        space.wait(apply=False)
+
+        def dump():
+            keys = client.scan_iter("*:[0-9a-f]???????:*")
+            return {key: client.dump(key) for key in keys}
+
+        before = dump()
+        frozen.send_signal(signal.SIGCONT)
+        assert "left shard 0" in frozen.stderr.readline()
+        assert dump() == before
+    assert_matches(space, load.model)

@@ -1,0 +1,52 @@
+"""Readers running through folds, splits, erasures and rebuilds."""
+
+import threading
+
+import streamsim
+from streamsim.events.ids import Kind
+from tests.support.histories import TINY, play, random_events
+from tests.support.model import Model
+
+
+def test_readers_see_only_what_was_true_at_some_position(server, new_space):
+    space, model = new_space(tuning=TINY), Model()
+    steady = [(user, "steady", 1) for user in ("u0", "u1")]
+    play(space, model, steady)
+    space.wait()
+    reader, done = streamsim.connect(server.url, space.name), threading.Event()
+    true, seen, jaccards = set(model.sums("users", 4).items()), set(), set()
+
+    def read(view):
+        shard = view.owner(b"u0")
+        ((partners, sums),) = shard.rows(Kind.USER, [shard.id(Kind.USER, b"u0")])
+        cells = zip(
+            shard.names(Kind.USER, partners.tolist()),
+            zip(*map(list, sums), strict=True),
+            strict=True,
+        )
+        return [*cells, (b"u1", tuple(shard.pair(Kind.USER, b"u0", b"u1")))]
+
+    def keep_reading():
+        while not done.is_set():
+            seen.update((("u0", name.decode()), cell) for name, cell in reader._viewer.run(read))
+            jaccards.update(n.value for n in reader.users.neighbors("u0", 99, metric="jaccard"))
+        seen.add("finished")
+
+    thread = threading.Thread(target=keep_reading)
+    thread.start()
+    try:
+        for round in range(24):
+            play(space, model, random_events(round, 25, users=4 + round, items=5))
+            true.update(model.sums("users", 4).items())
+            space.wait()
+            if round % 4 == 1:
+                space.wait(space.erase_user("u2"))
+                model.erase("users", "u2")
+            if round % 8 == 3:
+                space.rebuild(shards=1 + round // 8)
+    finally:
+        done.set()
+        thread.join()
+    assert len(seen) > 50
+    assert seen - true == {"finished"}
+    assert 0 < min(jaccards) <= max(jaccards) <= 1

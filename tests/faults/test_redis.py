@@ -1,0 +1,194 @@
+"""Redis loses a reply, dies, fills up or loses part of the log."""
+
+import os
+import signal
+
+import pytest
+
+import streamsim
+from streamsim import Worker
+from streamsim.errors import LogLostError, OverloadedError, ServerError, UnavailableError
+from streamsim.store.local import LocalServer
+from tests.conftest import FIVE_USERS
+from tests.support.commands import run
+from tests.support.histories import play, random_events
+from tests.support.model import Model, assert_matches
+from tests.support.proxy import Proxy
+from tests.support.servers import until
+from tests.support.workers import SMALL, Load, running
+
+LOG = "streamsim:{default}:events"
+
+
+@pytest.fixture
+def space(own_server):
+    return streamsim.connect(own_server.url, compare="both")
+
+
+@pytest.mark.parametrize("request_has", [b"RPUSH", b"APPEND", b"SETRANGE", b"MAXLEN"])
+def test_the_workers_reply_is_lost(own_server, space, request_has):
+    model = Model()
+    play(space, model, random_events(1, 100))
+    space.wait()
+    play(space, model, random_events(2, 30))
+    with Proxy(own_server) as proxy:
+        proxy.lose_reply_to = request_has
+        with running(Worker(streamsim.connect(proxy.url), tuning=SMALL)) as errors:
+            space.wait(apply=False, timeout=60)
+            until(lambda: proxy.lost)
+    assert (proxy.lost, errors) == (1, [])
+    assert_matches(space, model)
+
+
+@pytest.mark.parametrize(
+    "send", [lambda s: s.rate("a", "b", 1), lambda s: s.rate_many([("a", "b", 1)])]
+)
+def test_a_producers_reply_is_lost(own_server, space, send):
+    with Proxy(own_server) as proxy:
+        proxy.lose_reply_to = b"XADD"
+        with pytest.raises(UnavailableError, match="may or may not have been logged"):
+            send(streamsim.connect(proxy.url, compare="both"))
+    assert proxy.lost == own_server.client.xlen(LOG) == 1
+    space.wait()
+    assert_matches(space, Model([("a", "b", 1)]))
+
+
+def test_kill_9_of_the_private_server(tmp_path):
+    space, reader = streamsim.connect(tmp_path, compare="both"), streamsim.connect(tmp_path)
+    pids = set()
+    try:
+        with running(Worker(space, tuning=SMALL)) as errors:
+            with Load(space) as load:
+                for _ in range(3):
+                    space.wait(apply=False, timeout=60)
+                    assert reader.users.similarity("u1", "u2").overlap >= 0
+                    pids.add(pid := int((tmp_path / "redis.pid").read_text()))
+                    os.kill(pid, signal.SIGKILL)
+                    until(lambda sent=load.events: load.events > sent + 40)
+            space.wait(apply=False, timeout=60)
+        assert (len(pids), errors) == (3, [])
+        assert_matches(reader, load.model)
+    finally:
+        LocalServer(tmp_path).stop()
+
+
+def test_memory_full(own_server, space, caplog):
+    model = Model(FIVE_USERS)
+    space.wait(space.rate_many(FIVE_USERS))
+    play(space, model, random_events(1, 50))
+    own_server.client.config_set("maxmemory", 1)
+    own_server.client.script_flush()
+    for write in lambda: space.rate(1, 1, 1), lambda: space.rate_many([(1, 1, 1)]), space.wait:
+        with pytest.raises(OverloadedError, match="out of memory") as raised:
+            write()
+        assert isinstance(raised.value, streamsim.RetryableError)
+    assert space.users.similarity(1, 5).overlap == 3
+    assert space.recommend(1)
+    assert space.verify().ok
+    assert "memory is full" in space.info()["problems"][0]
+    with running(Worker(space)) as errors:
+        until(lambda: "out of memory" in caplog.text)
+        own_server.client.config_set("maxmemory", 0)
+        space.wait(apply=False, timeout=60)
+    assert errors == space.info()["problems"] == []
+    assert_matches(space, model)
+
+
+def test_memory_fills_up_halfway_through_a_batch(own_server, space):
+    rows = [(user, item, user * item % 7) for user in range(400) for item in range(3)]
+    space._waiter.tuning = SMALL
+    space.rate_many(rows)
+    used = own_server.client.info("memory")["used_memory"]
+    own_server.client.config_set("maxmemory", used + 1_000_000)
+    with pytest.raises(OverloadedError):
+        space.wait()
+    assert list(own_server.client.scan_iter("*:journal", 10_000))
+    own_server.client.config_set("maxmemory", 0)
+    space.wait()
+    assert space.verify().ok
+    assert space.info()["ratings"] == len(rows)
+
+
+def deleted(client, last):
+    assert client.delete(LOG)
+
+
+def trimmed(client, last):
+    assert client.xtrim(LOG, maxlen=0, approximate=False)
+
+
+def entry_removed(client, last):
+    assert client.xdel(LOG, last)
+
+
+def position_reissued(client, last):
+    ((position, _), *_) = client.xrange(LOG)
+    client.delete(LOG)
+    client.xadd(LOG, {"user": "x", "item": "y", "rating": "nan"}, position)
+
+
+@pytest.mark.parametrize("fault", [deleted, trimmed, entry_removed, position_reissued])
+def test_a_broken_log_stops_the_worker_until_a_rebuild(own_server, space, fault):
+    space.wait(space.rate_many(FIVE_USERS))
+    fault(own_server.client, space.rate("lost", "event", 1))
+    space.rate("later", "event", 2)
+    for _ in "found", "remembered":
+        assert (
+            "streamsim rebuild"
+            in run("worker", "--burst", "--url", own_server.url, expect=1).stderr
+        )
+    assert "streamsim rebuild" in space.info()["problems"][0]
+    with pytest.raises(LogLostError):
+        space.wait()
+
+    space.rebuild()
+    space.wait(space.rate("after", "event", 3))
+    assert_matches(space, Model([*FIVE_USERS, ("later", "event", 2), ("after", "event", 3)]))
+    assert space.info()["problems"] == []
+
+
+def test_a_log_trimmed_before_it_was_ever_read(own_server, space):
+    space.rate_many(FIVE_USERS)
+    space.rate("a", "b", 1)
+    assert own_server.client.xtrim(LOG, maxlen=1, approximate=False) == 1
+    with pytest.raises(LogLostError):
+        space.wait()
+
+
+def test_a_server_that_goes_back_in_time_is_noticed(own_server, space):
+    with running(Worker(space)) as errors:
+        space.wait(space.rate_many(FIVE_USERS), apply=False)
+        own_server.client.save()
+        space.wait(space.rate("lost", "event", 1), apply=False)
+        own_server.kill()
+        own_server.start()
+        assert space.rating("lost", "event") is None
+        until(lambda: errors)
+    assert isinstance(errors[0], LogLostError)
+    space.rebuild()
+    assert_matches(space, Model(FIVE_USERS))
+
+
+def test_a_server_that_evicts_is_refused(own_server, space):
+    own_server.client.config_set("maxmemory-policy", "allkeys-lru")
+    for write in space.create, lambda: space.rate(1, 1, 1):
+        with pytest.raises(ServerError, match="maxmemory-policy allkeys-lru"):
+            write()
+    assert own_server.client.dbsize() == 0
+    own_server.client.config_set("maxmemory-policy", "volatile-lru")
+    space.rate(1, 1, 1)
+    own_server.client.config_set("maxmemory-policy", "allkeys-lfu")
+    with pytest.raises(ServerError, match="noeviction"):
+        space.wait()
+    assert "allkeys-lfu" in space.info()["problems"][0]
+
+
+def test_a_long_backlog_turns_producers_away(own_server):
+    space = streamsim.connect(own_server.url, max_backlog=22)
+    space.rate_many(FIVE_USERS)
+    space.rate("a", "b", 1)
+    with pytest.raises(OverloadedError, match="22 events are waiting"):
+        space.rate("a", "b", 2)
+    space.wait()
+    space.wait(space.rate("a", "b", 3))
+    assert space.info()["events"] == 23

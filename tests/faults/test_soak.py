@@ -1,0 +1,5 @@
+from tests.faults.soak import soak
+
+
+def test_one_of_each_fault():
+    assert len(soak(10, seed=1)) == 10

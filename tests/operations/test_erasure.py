@@ -1,0 +1,83 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import streamsim
+from streamsim.events.ids import Kind
+from streamsim.store import pages
+from tests.conftest import FIVE_USERS
+from tests.support.commands import run, run_json
+from tests.support.histories import batches, play, tunings
+from tests.support.model import Model, assert_matches
+
+erasures = st.sampled_from([("users", "a"), ("users", "b"), ("items", "1"), ("items", "unknown")])
+
+
+@given(history=batches(most=3), tuning=tunings, data=st.data())
+def test_generated_histories_with_erasures(new_space, url, history, tuning, data):
+    space, model = new_space(url, tuning, compare="both"), Model()
+    for events in history:
+        play(space, model, events)
+        for kind, id in data.draw(st.lists(erasures, max_size=2)):
+            (space.erase_user if kind == "users" else space.erase_item)(id)
+            model.erase(kind, id)
+        if data.draw(st.booleans()):
+            space.wait()
+    space.wait()
+    assert_matches(space, model)
+
+
+def contents(client, key):
+    read = {
+        b"string": client.get,
+        b"hash": client.hgetall,
+        b"set": client.smembers,
+        b"stream": client.xrange,
+        b"list": lambda key: client.lrange(key, 0, -1),
+        b"zset": lambda key: client.zrange(key, 0, -1),
+    }
+    return repr((key, read[client.type(key)](key)))
+
+
+@pytest.mark.parametrize("kind", [Kind.USER, Kind.ITEM])
+def test_nothing_names_an_erased_id(own_server, kind):
+    space, client = streamsim.connect(own_server.url, compare="both"), own_server.client
+    side, others = getattr(space, kind.plural), [[101, 102, 103], [1, 2, 3]][kind]
+    space.wait(space.rate_many(FIVE_USERS))
+    events = [("secret", other)[:: 1 - 2 * kind] for other in others]
+    space.wait(space.rate_many((*event, 3) for event in events))
+    space.wait(space.unrate(*events[0]))  # so that tails name it for a rating that has gone
+    client.xadd(space._catalog.keys.log, {kind.noun: "secret"})
+    side.label({"secret": "Top secret"})
+    side.hide("secret")
+    space.wait()
+    dense = int(client.hget(min(client.scan_iter(f"*:{kind.noun[0]}:ids")), "secret"))
+
+    def tail_partners():
+        for key in client.scan_iter(f"*:{kind.noun[0]}:t:*"):
+            base = client.get(key.replace(b":t:", b":b:"))
+            yield from pages._sections(base, client.get(key))[2]["f0"].tolist()
+
+    assert dense in tail_partners()
+    space.wait((space.erase_user, space.erase_item)[kind]("secret"))
+    assert dense not in tail_partners()
+    assert "secret" not in "".join(contents(client, key) for key in client.scan_iter()).replace(
+        '"secret": "', ""
+    )
+    assert not list(client.scan_iter(f"*:{kind.noun[0]}:r:{dense}"))
+    assert_matches(space, Model(FIVE_USERS))
+
+    space.wait(space.rate(*events[1], 1, timestamp=1000))
+    assert client.hget(min(client.scan_iter(f"*:{kind.noun[0]}:ids")), "secret") is None
+    space.rate(*events[2], 2)
+    space.wait(space.rate(*events[1], 1, timestamp=1000))
+    assert side.ratings("secret") == {str(others[2]): 2}
+
+
+def test_the_command_does_not_guess(cli):
+    run("create", "--compare", "items")
+    run("rate", 7, 7, 1)
+    run("rate", 8, 7, 1)
+    assert "--users or --items" in run("erase", 7, expect=2).stderr
+    run("erase", 7, "--users")
+    assert run_json("ratings", 7) == {"8": 1}
