@@ -44,10 +44,16 @@ class Evaluation(NamedTuple):
 
 
 def split(events: Events, holdout: float) -> tuple[Events, Events]:
-    """Hold out evenly spaced rows: at 0.2, the fifth, the tenth and so on."""
+    """Hold out evenly spaced rows: at 0.2, the fifth, the tenth and so on.
+
+    In a regular file, such as a survey, that can take all of some items. Then they are random.
+    """
     if not 0 < holdout < 1:
         raise InputError(f"holdout must be between 0 and 1, such as 0.2, not {holdout:g}")
     held = np.diff(np.floor(np.arange(len(events.rows) + 1) * holdout + 1e-9)) > 0
+    seen = [np.isin(events.rows[noun][held], events.rows[noun][~held]) for noun in ("user", "item")]
+    if held.any() and np.mean(seen[0] & seen[1]) < 0.5:
+        np.random.default_rng(0).shuffle(held)
     return events.take(~held), events.take(held)
 
 
@@ -67,6 +73,8 @@ def evaluate(
     wanted = {pair: rating for pair, rating in wanted.items() if pair not in known}
     if not known or not wanted:
         raise InputError("there must be ratings to learn from, and others to test on; add more")
+    if relevant is not None and not np.isfinite(relevant):
+        raise InputError("relevant must be a rating, such as 4")
     if relevant is None:
         relevant = _relevant(np.array([*known.values(), *wanted.values()]))
     space.wait(space._producer.rate_tables(lambda _: train.tables()))

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from streamsim.errors import OverloadedError, RetryableError
 from streamsim.events.ids import Id, Kind, to_name
 from streamsim.events.precision import Precision
-from streamsim.events.table import REMOVED, Events
+from streamsim.events.table import Events
 from streamsim.events.times import Timestamp, now_ms, to_ms
 from streamsim.store import entries, health
 from streamsim.store.catalog import Catalog, Definition
-from streamsim.store.log import Log, backlog
+from streamsim.store.log import START, Log, backlog
 
 MAX_BACKLOG = 5_000_000
 """About 120 MB of log, and the work of a minute or a few."""
@@ -31,14 +31,17 @@ class Producer:
 
     def rate(self, user: Id, item: Id, rating: object, timestamp: Timestamp) -> str:
         def fields(precision: Precision) -> entries.Fields:
-            return _plain(user, item, precision.to_steps(rating), timestamp, precision)
+            precision.to_steps(rating)
+            return _plain(user, item, str(rating), timestamp)
 
         return self._append(fields)
 
     def unrate(self, user: Id, item: Id, timestamp: Timestamp) -> str:
-        return self._append(lambda precision: _plain(user, item, REMOVED, timestamp, precision))
+        return self._append(lambda _: _plain(user, item, None, timestamp))
 
     def erase(self, kind: Kind, id: Id) -> str:
+        if self._log.extent().last == START:
+            self._catalog.existing()  # a mistyped space must not seem to have erased anyone
         self._append(lambda _: entries.erasure(kind, to_name(id)))
         return self._log.append(entries.MARK)  # the last entry is never trimmed: let it be this
 
@@ -117,8 +120,5 @@ class Producer:
         return self._log.append(fields(definition.settings.precision))
 
 
-def _plain(
-    user: Id, item: Id, steps: int, timestamp: Timestamp, precision: Precision
-) -> entries.Fields:
-    event = entries.Event(to_name(user), to_name(item), steps, to_ms(timestamp, now_ms()))
-    return entries.plain(event, precision)
+def _plain(user: Id, item: Id, rating: str | None, timestamp: Timestamp) -> entries.Fields:
+    return entries.plain(to_name(user), to_name(item), rating, to_ms(timestamp, now_ms()))

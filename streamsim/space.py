@@ -92,11 +92,15 @@ class Space:
         """Log a rating, which replaces any earlier one. Returns its position in the log."""
         return self._producer.rate(user, item, rating, timestamp)
 
-    def rate_many(self, rows: Iterable[Sequence[Any]]) -> str:
-        """Log `(user, item, rating[, timestamp])` rows. Returns the position of the last.
+    def rate_many(self, rows: Iterable[Sequence[Any]] | Any) -> str:
+        """Log `(user, item, rating[, timestamp])` rows, or a pandas, Polars or Arrow table.
 
-        If any row is invalid, none is logged.
+        If any row is invalid, none is logged. Returns the position of the last.
         """
+        if hasattr(rows, "columns") or hasattr(rows, "__arrow_c_stream__"):
+            from streamsim.io.reading import from_table
+
+            return self._producer.rate_tables(lambda precision: from_table(rows, precision))
         return self._producer.rate_tables(lambda precision: table.from_tuples(rows, precision))
 
     def unrate(self, user: Id, item: Id, timestamp: Timestamp = None) -> str:
@@ -191,12 +195,19 @@ class Space:
         return verify(self._catalog, sample, self.wait, on_progress)
 
     def rebuild(
-        self, *, on_progress: Callable[[int], None] = _ignore, **changes: Unpack[Requested]
+        self,
+        *,
+        force: bool = False,
+        on_progress: Callable[[int], None] = _ignore,
+        **changes: Unpack[Requested],
     ) -> Settings:
-        """Recompute everything from the ratings, perhaps with other settings, while in use."""
+        """Recompute everything from the ratings, perhaps with other settings, while in use.
+
+        `scale=()` lifts the scale. `force` goes on even if damage has lost some ratings.
+        """
         from streamsim.operations.rebuild import rebuild
 
-        settings = rebuild(self._catalog, changes, self._waiter.tuning, on_progress)
+        settings = rebuild(self._catalog, changes, force, self._waiter.tuning, on_progress)
         self._producer.reset()
         return settings
 

@@ -3,12 +3,12 @@
 import logging
 import sys
 
-from streamsim.cli import demo, lookups, maintenance, operations, rankings, writes
+from streamsim.cli import demo, files, lookups, maintenance, operations, rankings, writes
 from streamsim.cli.app import app
 from streamsim.cli.output import note
 from streamsim.errors import InputError, StreamsimError, UnavailableError
 
-__all__ = ["demo", "lookups", "main", "maintenance", "operations", "rankings", "writes"]
+__all__ = ["demo", "files", "lookups", "main", "maintenance", "operations", "rankings", "writes"]
 
 
 def main() -> None:

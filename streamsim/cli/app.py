@@ -11,6 +11,7 @@ import typer
 from streamsim.cli.output import Report
 from streamsim.errors import InputError, quote
 from streamsim.events.precision import NUMBER
+from streamsim.io.hints import Hints
 from streamsim.space import connect
 
 _F = TypeVar("_F", bound=Callable[..., Report | None])
@@ -49,6 +50,20 @@ SETTINGS = [
     _parameter("scale", option(str | None, "The lowest and highest rating.", metavar="LOW,HIGH")),
     _parameter("shards", option(int | None, "Parts to divide the pairs into.")),
 ]
+_HINTS = [
+    _parameter(
+        "columns", option(str | None, "Which is which, as in user=NAME,item=NAME,rating=NAME.")
+    ),
+    _parameter("encoding", option(str | None, "If it is not UTF-8, UTF-16 or Windows-1252.")),
+    _parameter("sheet", option(str | None, "Which sheet of a workbook.")),
+    _parameter(
+        "day_first", option(bool | None, "How to read 01/02/2024.", "--day-first/--month-first")
+    ),
+    _parameter(
+        "decimal_comma",
+        option(bool | None, "How to read 1,234.", "--decimal-comma/--decimal-point"),
+    ),
+]
 _JSON = _parameter("as_json", option(bool, "Print JSON.", "--json"), False)
 
 
@@ -58,6 +73,7 @@ def command(*, reports: bool = True, negative_numbers: bool = False) -> Callable
     `space`     the open space, which must agree with `settings` unless `changes` is asked for
     `url`       where it is
     `settings`  the settings named on the command line, or `changes` for the same unchecked
+    `hints`     what is said there about how to read files
     """
 
     def register(function: _F) -> _F:
@@ -71,6 +87,8 @@ def command(*, reports: bool = True, negative_numbers: bool = False) -> Callable
             if named.get("scale") is not None:
                 named["scale"] = _parse_scale(named["scale"])
             shared: dict[str, Any] = {"url": url, "settings": named, "changes": named}
+            if "hints" in own:
+                shared["hints"] = Hints(**{p.name: given.pop(p.name) for p in _HINTS})
             if "space" in own:
                 shared["space"] = connect(url, space, **(named if "settings" in own else {}))
             report = function(**given, **{name: shared[name] for name in shared.keys() & own})
@@ -78,7 +96,12 @@ def command(*, reports: bool = True, negative_numbers: bool = False) -> Callable
                 report.print(as_json)
 
         run.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-            [p for p in own.values() if p.name not in ("space", "url", "settings", "changes")]
+            [
+                p
+                for p in own.values()
+                if p.name not in ("space", "url", "settings", "changes", "hints")
+            ]
+            + _HINTS * ("hints" in own)
             + SETTINGS * takes_settings
             + _WHERE
             + [_JSON] * reports

@@ -80,19 +80,25 @@ def ratings(space: Space, id: str, items: Items = None) -> Report:
     found = chosen.ratings(id)
     if not found:
         note(f"The {chosen.kind.noun} {id!r} has no ratings.")
+        mention_other_kind(space, chosen, id)
     return Report(found, Table([chosen.kind.other.noun, "rating"], found.items()))
 
 
 def side(space: Space, items: bool | None) -> Side:
     """The side that a command is about. Says so if answers may not be what the user expects."""
     warn_if_behind(space)
-    return chosen_side(space, items)
-
-
-def chosen_side(space: Space, items: bool | None) -> Side:
     if items is None:
         items = Kind.USER not in space.settings.kinds
     return space.items if items else space.users
+
+
+def mention_other_kind(space: Space, side: Side, id: str) -> int:
+    """Returns how many ratings an id has. If none, says so if it is an id of the other kind."""
+    count, other = len(side.ratings(id)), space.users if side is space.items else space.items
+    if not count and other.ratings(id):
+        plural = other.kind.plural
+        note(f"note: {id!r} has ratings only among the {plural}; pass --{plural}")
+    return count
 
 
 def hint_at_measure(space: Space, metric: str, *, constant: bool = False) -> None:

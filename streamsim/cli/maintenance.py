@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 from streamsim.cli.app import command
+from streamsim.cli.lookups import mention_other_kind
 from streamsim.cli.output import Report, Table, counted, progress
-from streamsim.cli.writes import Wait, describe, logged
+from streamsim.cli.writes import Wait, describe
 from streamsim.errors import InputError
 from streamsim.settings import Requested
 from streamsim.space import Space
@@ -49,10 +50,14 @@ def verify(
 
 
 @command()
-def rebuild(space: Space, changes: Requested) -> Report:
+def rebuild(
+    space: Space,
+    changes: Requested,
+    force: Annotated[bool, typer.Option("--force", help="Even if ratings were lost.")] = False,
+) -> Report:
     """Recompute a space from its ratings, to repair it or change its settings. It stays in use."""
     with progress("Rebuilding") as advance:
-        space.rebuild(on_progress=advance, **changes)
+        space.rebuild(force=force, on_progress=advance, **changes)
     return describe(space)
 
 
@@ -68,7 +73,13 @@ def erase(
     """Forget a user or an item entirely."""
     if items is None and space.settings.compare == "items":
         raise InputError("this cannot be undone, so say what the id is: --users or --items")
-    return logged(space, space.erase_item(id) if items else space.erase_user(id), wait)
+    side = space.items if items else space.users
+    had = mention_other_kind(space, side, id)
+    position = space.erase_item(id) if items else space.erase_user(id)
+    if wait:
+        space.wait(position)
+    said = f"Erased the {side.kind.noun} {id!r}, with {counted(had, 'rating')}."
+    return Report({"position": position, "ratings": had}, said)
 
 
 @command()

@@ -1,6 +1,5 @@
 """Commands that rank and predict, and those that say how ids are shown."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,19 +9,16 @@ from streamsim.cli.lookups import (
     Items,
     Metric,
     MinOverlap,
-    chosen_side,
     hint_at_measure,
+    mention_other_kind,
     side,
     warn_if_behind,
 )
-from streamsim.cli.output import Report, Table, counted, note, progress
+from streamsim.cli.output import Report, Table, counted, note
 from streamsim.errors import InputError
-from streamsim.events.table import Events
 from streamsim.query import neighbors as neighbor_query
 from streamsim.query import predict as predict_query
-from streamsim.settings import Requested
 from streamsim.space import Space
-from streamsim.throwaway import throwaway_space
 
 K = Annotated[int, typer.Option("--k", "-k", help="How many.")]
 Offset = Annotated[int, typer.Option(help="How many to skip, for paging.")]
@@ -62,7 +58,7 @@ def neighbors(
         among=among,
     )
     if not found:
-        lacking = "neighbours" if chosen.ratings(id) else "ratings"
+        lacking = "neighbours" if mention_other_kind(space, chosen, id) else "ratings"
         note(f"The {chosen.kind.noun} {id!r} has no {lacking}.")
         hint_at_measure(space, metric)
     rows = [(n.id, n.label, round(n.score, 4), round(n.value, 4), n.overlap) for n in found]
@@ -132,68 +128,10 @@ def recommend(
 
 
 @command()
-def evaluate(
-    changes: Requested,
-    file: Path,
-    test: Annotated[
-        Path | None, typer.Option(help="Ratings to test on, instead of holding some out.")
-    ] = None,
-    holdout: Annotated[float, typer.Option(help="The share of the file's rows to test on.")] = 0.2,
-    relevant: Annotated[float | None, typer.Option(help="The lowest rating that is a hit.")] = None,
-    by: By = None,
-    method: Method = "baseline",
-    metric: RankMetric = None,
-) -> Report:
-    """Measure predictions and recommendations on a file, in a throwaway space."""
-    from streamsim import evaluation
-    from streamsim.io.files import read_ratings
-
-    changes["compare"] = changes.get("compare") or by
-    with throwaway_space("evaluation", **changes) as space, progress("Evaluating", 100) as advance:
-        train, *tests = (
-            Events.concat(list(read_ratings([path], space.settings.precision, None)))
-            for path in filter(None, [file, test])
-        )
-        parts = (train, *tests) if tests else evaluation.split(train, holdout)
-        found = evaluation.evaluate(
-            space,
-            *parts,
-            by=by,
-            method=method,
-            metric=metric,
-            relevant=relevant,
-            on_progress=advance,
-        )
-    rows = [
-        (name, *(None if figure is None else round(figure, 4) for figure in scores))
-        for name, scores in [("streamsim", found[:4]), ("popularity", found.popularity)]
-    ]
-    return Report(
-        found,
-        f"Learnt from {counted(found.train, 'rating')}, predicted {found.test:,}, and ranked for "
-        f"{counted(found.users, 'user')}. A hit is a rating of {found.relevant:g} or more.",
-        Table(["", "RMSE", "MAE", "nDCG@10", "coverage"], rows),
-    )
-
-
-@command()
-def label(
-    space: Space,
-    file: Path,
-    users: Annotated[bool, typer.Option("--users", help="The ids are users, not items.")] = False,
-) -> Report:
-    """Set display names from a file of ids and names, such as movies.csv."""
-    from streamsim.io.files import read_labels
-
-    chosen, labels = space.users if users else space.items, read_labels(file)
-    chosen.label(labels)
-    return Report({"labelled": len(labels)}, f"Labelled {counted(len(labels), chosen.kind.noun)}.")
-
-
-@command()
 def hide(space: Space, id: str, items: Items = None) -> Report:
     """Keep a user or an item out of all rankings, without losing its ratings."""
-    chosen = chosen_side(space, items)
+    chosen = side(space, items)
+    mention_other_kind(space, chosen, id)
     chosen.hide(id)
     return Report({"id": id, "hidden": True}, f"The {chosen.kind.noun} {id!r} is hidden.")
 
@@ -201,6 +139,7 @@ def hide(space: Space, id: str, items: Items = None) -> Report:
 @command()
 def unhide(space: Space, id: str, items: Items = None) -> Report:
     """Let a hidden user or item be ranked again."""
-    chosen = chosen_side(space, items)
+    chosen = side(space, items)
+    mention_other_kind(space, chosen, id)
     chosen.unhide(id)
     return Report({"id": id, "hidden": False}, f"The {chosen.kind.noun} {id!r} is not hidden.")

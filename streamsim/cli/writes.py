@@ -1,14 +1,12 @@
 """Commands that log events."""
 
-import time
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from streamsim.cli.app import command
-from streamsim.cli.output import Report, counted, progress
+from streamsim.cli.output import Report
 from streamsim.settings import Requested
 from streamsim.space import Space
 
@@ -29,31 +27,6 @@ def describe(space: Space) -> Report:
     stored = asdict(space.settings)
     described = ", ".join(f"{name}={value}" for name, value in stored.items())
     return Report({"space": space.name, **stored}, f"The space {space.name!r} has {described}.")
-
-
-@command()
-def load(
-    space: Space,
-    settings: Requested,
-    files: list[Path],
-    timestamp: Annotated[str | None, typer.Option(help="The time of rows that have none.")] = None,
-    wait: Wait = True,
-) -> Report:
-    """Log files of ratings, and wait until they are visible."""
-    from streamsim.io.files import read_ratings
-
-    started = time.monotonic()
-    with progress("Reading"):
-        tables = list(read_ratings(files, space.settings.precision, timestamp))
-        position = space._producer.rate_paced(tables, space.settings.decimals, space.wait)
-    if wait:
-        with progress("Comparing"):
-            space.wait(position)
-    loaded, seconds = sum(len(table.rows) for table in tables), time.monotonic() - started
-    return Report(
-        {"loaded": loaded, "position": position, "seconds": seconds},
-        f"Loaded {counted(loaded, 'rating')} into {space.name!r} in {seconds:.1f} s.",
-    )
 
 
 @command(negative_numbers=True)

@@ -12,7 +12,7 @@ from streamsim.engine.resolve import resolve
 from streamsim.engine.steps import Steps
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import LogLostError, RetryableError
-from streamsim.store import display, health
+from streamsim.store import display, health, sweep
 from streamsim.store.catalog import Catalog, Definition
 from streamsim.store.lease import Lease, LeaseLostError
 from streamsim.store.log import START, Log, order
@@ -91,7 +91,8 @@ class Consumer:
         self._serial = None
         if batch.erasures:
             self._writer.read([])  # labels are outside the shard, and so outside its fence
-            display.forget(self._catalog, [erasure[:2] for erasure in batch.erasures])
+            display.forget_once(self._catalog, batch.erasures)
+            sweep.clear_abandoned(self._catalog)  # it has the erased ids too
         self._commit(resolve(self._mirror, batch), Cursor())
 
     def _check_continuity(self, position: str, lost: int) -> None:

@@ -116,7 +116,7 @@ class Intake:
             batch.tables.append(self._unpack(entry, position, logged_ms, batch))
             batch.note_origin(position, len(batch.tables[-1].rows))
         elif isinstance(entry, Erasure):
-            batch.erasures.append(entry)
+            batch.erasures.append(entry._replace(position=position))
         elif entry:
             batch.reject(position, entry, [] if entries.is_packed(fields) else fields)
         return True

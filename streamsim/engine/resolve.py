@@ -92,7 +92,7 @@ def _number(mirror: Mirror, events: Events, plan: Plan) -> Array:
 def _removals(mirror: Mirror, batch: Batch, plan: Plan) -> Array:
     """An event that outranks all others for each record of the erased ids."""
     tables = [np.empty(0, EVENT)]
-    for kind, name, ms in batch.erasures:
+    for kind, name, ms, _ in batch.erasures:
         side = mirror.sides[kind]
         (id,) = side.ids([name])
         plan.erased.append((kind, name, ms, -1 if id is None else id))

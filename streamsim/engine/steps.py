@@ -133,7 +133,7 @@ class Steps:
             commands += ("HDEL", keys.ids[kind], name), ("HDEL", keys.names[kind], id)
             commands += [("HSET", keys.erased, erasures.mark(mirror.definition, kind, name), ms)]
         if plan.erased:
-            erased = {name.decode() for _, name, _, _ in plan.erased}
+            erased = {(Kind(kind).noun, name.decode()) for kind, name, _, _ in plan.erased}
             commands += *rejections.purge(mirror.shard, erased), mirror.shard.restamp()
         if plan.state.position != mirror.state.position:
             commands.append(mirror.shard.announce(plan.state.position))

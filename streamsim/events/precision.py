@@ -61,17 +61,28 @@ class Precision:
         if numbers is None:
             distinct, codes = check_distinct(self.to_steps, ratings)
             return np.array(distinct, np.int32)[codes]
+        steps, doubtful = self.round(numbers)
+        for row in np.flatnonzero(doubtful).tolist():
+            steps[row] = check_row(self.to_steps, ratings, row)
+        return steps
+
+    def round(self, numbers: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+        """Steps by binary arithmetic, and which of them `to_steps` might not agree with."""
         epsilon = np.finfo(numbers.dtype if numbers.dtype.kind == "f" else float).eps
         with np.errstate(all="ignore"):
             scaled = numbers.astype(float) * 10.0**self.decimals
             rounded = np.rint(scaled)
-            # Binary arithmetic agrees with the decimal text unless it lands next to a half.
-            settled = abs(scaled - rounded) < 0.5 - 2 * float(epsilon) * abs(scaled)
-            steps: NDArray[np.int32] = rounded.astype(np.int32)
-        settled &= self.holds(rounded) & ((rounded != 0) | (numbers == 0))
-        for row in np.flatnonzero(~settled).tolist():
-            steps[row] = check_row(self.to_steps, ratings, row)
-        return steps
+            clear_of_half = abs(scaled - rounded) < 0.5 - 2 * float(epsilon) * abs(scaled)
+            valid = self.holds(rounded) & ((rounded != 0) | (numbers == 0))
+            return rounded.astype(np.int32), ~(clear_of_half & valid)
+
+    def objection(self, rating: object) -> str | None:
+        """Why a rating cannot be held, if it cannot."""
+        try:
+            self.to_steps(rating)
+        except InputError as error:
+            return str(error)
+        return None
 
     def holds(self, steps: NDArray[Any]) -> NDArray[np.bool_]:
         return (steps >= self.bounds[0]) & (steps <= self.bounds[1])

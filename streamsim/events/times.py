@@ -4,7 +4,7 @@ import time
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,10 +57,14 @@ def column_to_ms(timestamps: Column, now: int) -> NDArray[np.int64]:
         return np.array(distinct, np.int64).take(codes)
     with np.errstate(all="ignore"):
         ms = np.rint(seconds.astype(float) * 1000)
-    valid = (ms >= EARLIEST_MS) & (ms <= now + MAX_AHEAD_MS)
+    valid = valid_ms(ms, now)
     if not valid.all():
         check_row(check, timestamps, int(valid.argmin()))
     return np.array(ms, np.int64)
+
+
+def valid_ms(ms: NDArray[Any], now: int) -> NDArray[np.bool_]:
+    return (ms >= EARLIEST_MS) & (ms <= now + MAX_AHEAD_MS)
 
 
 def _seconds(timestamp: object) -> float:

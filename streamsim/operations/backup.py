@@ -58,7 +58,7 @@ def write(catalog: Catalog, path: Path) -> int:
     count = 0
     with replacing(path) as draft, gzip.open(draft, "wt", 3, "utf-8") as file:
         print(json.dumps(header), file=file)
-        for table in Snapshot(shard).tables():
+        for table in Snapshot(shard, definition.settings.precision).whole_tables():
             line: dict[str, Any] = {
                 kind.plural: list(map(bytes.decode, table.names[kind])) for kind in KINDS
             }

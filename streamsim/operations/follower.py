@@ -51,7 +51,10 @@ class Follower:
         self._intake = Intake(
             Log(catalog), self.state.position, None, definition.settings.precision
         )
-        erased, snapshot = scan_hash(shard.link, shard.keys.erased), Snapshot(shard)
+        erased, snapshot = (
+            scan_hash(shard.link, shard.keys.erased),
+            Snapshot(shard, definition.settings.precision),
+        )
         self.reference = Reference(definition, erased, snapshot.tables())
         self.names = snapshot.names
         self.numbers = [self.reference.numbers(kind, self.names[kind]) for kind in KINDS]
@@ -93,9 +96,14 @@ class Follower:
         stored_pages, found = zip(bases, tails, strict=True), {}
         for id, name, number, listed, route in zip(ids, names, dense, lists, parsed, strict=True):
             own = [next(stored_pages) for _ in route]
-            if name:  # else it has been erased since the start
+            if name or number == b"%d" % id:  # else it has been erased since the start
                 found[id] = Stored(
-                    name, number == b"%d" % id, totals_of[id], listed or b"", route, own
+                    self.names[kind][id],
+                    bool(name) and number == b"%d" % id,
+                    totals_of[id],
+                    listed or b"",
+                    route,
+                    own,
                 )
         return found
 

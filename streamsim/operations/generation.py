@@ -11,6 +11,7 @@ from streamsim.engine.consumer import Consumer
 from streamsim.engine.intake import Batch
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import StreamsimError
+from streamsim.events.ids import Kind
 from streamsim.events.table import Events
 from streamsim.store import entries, health, rejections, sweep
 from streamsim.store.catalog import Catalog, Definition
@@ -37,27 +38,21 @@ def building(catalog: Catalog) -> Iterator[Definition | None]:
     lost, and any that an interrupted build left.
     """
 
-    def clear_up() -> None:
-        found = sweep.generations(catalog)
-        catalog.retire_previous()
-        current = catalog.read()
-        sweep.sweep(catalog, found - {current.generation} if current else found)
-
-    name = f"build:{token_hex(4)}"
+    name = sweep.BUILD + token_hex(4)
     with catalog.pins.member(name):
         deadline = time.monotonic() + LIFE_MS / 1000 + 0.5  # by then, one that died is gone
-        while any(other != name and other.startswith("build:") for other in catalog.pins.alive()):
+        while sweep.builders(catalog) != [name]:
             if time.monotonic() > deadline:
                 raise ConflictError("another rebuild or restore is running; wait until it ends")
             time.sleep(0.1)
-        clear_up()
+        sweep.clear_up(catalog)
         try:
             yield catalog.read()
         except BaseException:
             with suppress(StreamsimError):
-                clear_up()
+                sweep.clear_up(catalog)
             raise
-        clear_up()
+        sweep.clear_up(catalog)
 
 
 def fresh_start(log: Log) -> State:
@@ -78,11 +73,18 @@ class Build:
         self._tuning = replace(tuning, cache_bytes=tuning.cache_bytes // definition.settings.shards)
         self._stack = stack
         self._consumers: list[Consumer] = []
+        self.erased: list[tuple[Kind, bytes]] = []
+        """The ids that the log has erased while catching up."""
+
+    @property
+    def ratings(self) -> int:
+        return self._consumers[0].state.ratings
 
     def start(self, state: State, erased: dict[bytes, bytes], rejected: list[Rejection]) -> None:
         """Place every shard at a position of the log, with no ratings."""
         state = replace(state, erasures=len(erased))
         marks = list(erased.items())
+        self._catalog.link.call("HSET", self._catalog.keys.meta, "drafted", 1)
         for shard in self._catalog.shards(self._definition):
             health.require_safe(shard.link)
             commands = [("HSET", shard.keys.state, *state.since(State()))]
@@ -120,8 +122,8 @@ class Build:
         """Apply the log up to its present end, which is returned."""
         last = Log(self._catalog).extent().last
         for consumer in self._consumers:
-            while order(consumer.state.position) < order(last) and consumer.apply_next():
-                pass
+            while order(consumer.state.position) < order(last) and (batch := consumer.apply_next()):
+                self.erased += (erasure[:2] for erasure in batch.erasures)
         return last
 
     @contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamsim.engine.intake import Intake
 from streamsim.engine.tuning import Tuning
-from streamsim.errors import InputError, LogLostError, SettingsError
+from streamsim.errors import DamageError, InputError, LogLostError, SettingsError
 from streamsim.events.ids import KINDS
 from streamsim.events.precision import Precision
 from streamsim.events.table import REMOVED, Events
@@ -17,12 +17,16 @@ from streamsim.operations.snapshot import Snapshot, scan_hash
 from streamsim.settings import Settings
 from streamsim.store import rejections
 from streamsim.store.catalog import Catalog
-from streamsim.store.log import START, Log, order
+from streamsim.store.log import Log, order
 from streamsim.store.shard import Shard, State
 
 
 def rebuild(
-    catalog: Catalog, changes: Mapping[str, Any], tuning: Tuning, on_progress: Callable[[int], None]
+    catalog: Catalog,
+    changes: Mapping[str, Any],
+    force: bool,
+    tuning: Tuning,
+    on_progress: Callable[[int], None],
 ) -> Settings:
     catalog.existing()
     log = Log(catalog)
@@ -42,9 +46,23 @@ def rebuild(
 
         build = Build(catalog, catalog.draft(settings, old.secret), tuning, stack)
         build.start(start, scan_hash(source.link, source.keys.erased), rejected)
-        build.add(_copy(Snapshot(source), precisions, on_progress))
-        # If the log is broken, play all that is left of it. An event applied again does no harm.
-        salvage = Intake(log, START, None, precisions[0])
+        # Every shard has all the ratings. If the first is short of some, the next may have them.
+        for shard in sorted(shards, key=lambda each: each is not source):
+            snapshot = Snapshot(shard, precisions[0])
+            build.add(_copy(snapshot, precisions, on_progress))
+            try:
+                snapshot.require_whole(build.ratings)
+                break
+            except DamageError as error:
+                missing = error.args[0]
+        else:
+            if not force:
+                raise InputError(
+                    f"the space is damaged, and {missing}. Nothing was changed. Restore a backup, "
+                    "or pass --force to go on without the rest"
+                )
+        # If the log is broken, play what is left of it. An event applied again does no harm.
+        salvage = Intake(log, min((s.position for s in states), key=order), None, precisions[0])
         while not whole and (
             batch := salvage.next_batch(tuning.batch_events, until=start.position)
         ):
@@ -59,6 +77,7 @@ def rebuild(
             ):
                 for table in batch.tables:
                     _converted(table, *precisions)
+    log.trim_for(catalog.existing())
     return settings
 
 

@@ -42,7 +42,7 @@ class Reference:
     def apply(self, batch: Batch) -> None:
         self._matrices = {}
         self._parts += map(self._numbered, batch.tables)
-        for kind, name, ms in batch.erasures:
+        for kind, name, ms, _ in batch.erasures:
             self._erased[erasures.mark(self._definition, kind, name)] = ms
             number = self.numbers(kind, [name])
             self._parts = [rows[rows[kind.noun] != number] for rows in self._parts]

@@ -19,11 +19,14 @@ def restore(catalog: Catalog, path: Path, replace: bool, tuning: Tuning) -> None
     header, tables = backup.read(path)
     header.settings.require(catalog.requested, catalog.name)
     log = Log(catalog)
-    if not replace and (catalog.read() or log.extent().last != START):
-        raise InputError(
-            f"the space {catalog.name!r} exists; restore into another, or pass --replace"
-        )
     with building(catalog) as old, ExitStack() as stack:
+        keys = catalog.keys
+        if not replace and catalog.link.call(
+            "EXISTS", keys.meta, keys.log, *keys.labels, *keys.hidden
+        ):
+            raise InputError(
+                f"the space {catalog.name!r} exists; restore into another, or pass --replace"
+            )
         build = Build(catalog, catalog.draft(header.settings, header.secret), tuning, stack)
         # What was logged before is replaced too. What is logged from now on is kept.
         start = fresh_start(log) if log.extent().last != START else State()
@@ -34,3 +37,5 @@ def restore(catalog: Catalog, path: Path, replace: bool, tuning: Tuning) -> None
                 catalog.link.call("UNLINK", catalog.keys.labels[kind], catalog.keys.hidden[kind])
                 display.set_labels(catalog, kind, header.labels[kind])
                 display.set_hidden(catalog, kind, header.hidden[kind], True)
+            display.forget(catalog, build.erased)
+    log.trim_for(catalog.existing())

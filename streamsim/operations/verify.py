@@ -45,6 +45,7 @@ def verify(
     on_progress: Callable[[int], None],
 ) -> Verification:
     definition, result = catalog.existing(), Verification()
+    catalog.require_whole(definition)
     with ExitStack() as stack:
         with suppress(OverloadedError):  # then nothing is being applied, or trimmed
             stack.enter_context(catalog.pins.member(f"verify:{token_hex(4)}"))

@@ -91,7 +91,9 @@ def by_users(view: View, profile: Profile, selection: Selection, measure: Measur
     of_mine = likings(mine, len(rated))
     among_fans = of_picks.T @ of_mine / of_picks.sum(axis=0)[:, None]
     lift = among_fans - weights @ of_mine / (weights.sum() or 1)
-    evidence = (3 + lift * steps / steps.max(initial=1)) * ((among_fans > 0) & (steps > 0))
+    evidence = (3 + lift * steps / steps.max(initial=1)) * (
+        (among_fans > 0) & (steps >= _liked_from(profile))
+    )
     explain = _explainer(view, [name for name, _ in own.values()])
     return list(map(Scored, names, scores[picked].tolist(), explain(evidence)))
 
@@ -113,10 +115,10 @@ def by_items(view: View, profile: Profile, selection: Selection, measure: Measur
         del votes[name]
     totals = ((-sum(vote for _, vote in sorted(cast)), name) for name, cast in votes.items())
     ranked = sorted(totals)[: selection.end]
-    evidence = np.zeros((len(ranked), len(seeds)))
+    evidence, least = np.zeros((len(ranked), len(seeds))), _liked_from(profile)
     for row, (_, name) in enumerate(ranked):
         for at, vote in votes[name]:
-            evidence[row, at] = vote
+            evidence[row, at] = vote * (profile.steps[seeds[at]] >= least)
     reasons = _explainer(view, seeds)(evidence)
     return [Scored(name, -score, why) for (score, name), why in zip(ranked, reasons, strict=True)]
 
@@ -146,6 +148,11 @@ def _similar_items(
     places = np.repeat(list(seeds), lengths)[kept].tolist()
     names = reader.names(Kind.ITEM, partners[kept].tolist())
     return list(zip(places, names, weights[kept].tolist(), strict=True))
+
+
+def _liked_from(profile: Profile) -> float:
+    """The lowest rating that can be given as a reason: not below one's own mean."""
+    return max(1, sum(profile.steps.values()) / len(profile.steps))
 
 
 def _weights(values: Array, sums: Sums) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 
 from streamsim.errors import LogLostError
 from streamsim.query.view import View
-from streamsim.store import health, ratings
+from streamsim.store import health, ratings, sweep
 from streamsim.store.catalog import FORMAT
 from streamsim.store.log import Log, backlog, order
 from streamsim.store.shard import State, pairs
@@ -22,6 +22,8 @@ def info(view: View) -> dict[str, Any]:
         log.check(view.shards[states.index(slowest)].shard)
     except LogLostError as error:
         problems.append(str(error))
+    if sweep.abandoned(catalog):
+        problems.append("an interrupted rebuild or restore left a copy behind; run it again")
     steps = ratings.parse_range(
         view.shards[0].read(*ratings.ask_range(view.shards[0].keys.histogram))
     )

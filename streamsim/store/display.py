@@ -1,11 +1,13 @@
 """Labels and hidden ids. They are keyed by name, beside the log, and so outlive a rebuild."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
 from streamsim.events.ids import Kind
 from streamsim.store.catalog import Catalog
+from streamsim.store.entries import Erasure
 from streamsim.store.link import Command
+from streamsim.store.log import order
 
 _LABELS_A_WRITE = 5000
 
@@ -35,6 +37,16 @@ def hidden(catalog: Catalog, kind: Kind) -> set[bytes]:
 def labels(catalog: Catalog, kind: Kind, names: list[bytes]) -> list[str | None]:
     stored = catalog.link.call("HMGET", catalog.keys.labels[kind], *names) if names else []
     return [label.decode() if label else None for label in stored]
+
+
+def forget_once(catalog: Catalog, erasures: Sequence[Erasure]) -> None:
+    """A slower shard, or a rebuild, must not take away a label that was set after the erasure."""
+    done = catalog.link.call("HGET", catalog.keys.meta, "forgotten")
+    if fresh := [
+        each for each in erasures if order(each.position) > order(str(done or b"0", "ascii"))
+    ]:
+        forget(catalog, [each[:2] for each in fresh])
+        catalog.link.call("HSET", catalog.keys.meta, "forgotten", fresh[-1].position)
 
 
 def forget(catalog: Catalog, ids: Iterable[tuple[Kind, bytes]]) -> None:

@@ -40,6 +40,7 @@ class Erasure(NamedTuple):
     kind: Kind
     name: bytes
     ms: int
+    position: str = ""
 
 
 class Packed(NamedTuple):
@@ -54,14 +55,15 @@ def checksum(fields: Fields) -> int:
     return value
 
 
-def plain(event: Event, precision: Precision) -> Fields:
-    fields = [b"user", event.user, b"item", event.item]
-    if event.steps == REMOVED:
+def plain(user: bytes, item: bytes, rating: str | None, ms: int) -> Fields:
+    """The rating is logged unrounded, in case a rebuild is changing the precision."""
+    fields = [b"user", user, b"item", item]
+    if rating is None:
         fields += b"op", b"unrate"
     else:
-        fields += b"rating", b"%r" % precision.to_rating(event.steps)
-    if event.ms != WHEN_LOGGED:
-        fields += b"timestamp", b"%r" % (event.ms / 1000)
+        fields += b"rating", rating.encode()
+    if ms != WHEN_LOGGED:
+        fields += b"timestamp", b"%r" % (ms / 1000)
     return fields
 
 

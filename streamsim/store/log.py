@@ -161,6 +161,11 @@ class Log:
             self._link.call("XTRIM", self._key, "MINID", oldest)
         return noted == position and not pinned
 
+    def trim_for(self, definition: Definition) -> None:
+        """Trim on behalf of shards that may have no worker."""
+        for shard in self._catalog.shards(definition):
+            self.trim(definition, shard.index, shard.read_state().position)
+
     def _aged(self, field: str, position: str, grace_seconds: float) -> str:
         """A position that the shard reached at least the grace period ago, else the start."""
         stored, (now, _) = self._link.batch([("HGET", self._meta, field), ("TIME",)])

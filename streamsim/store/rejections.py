@@ -1,6 +1,7 @@
 """The events that were set aside. The first shard keeps the latest of them, as JSON."""
 
 import json
+import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from streamsim.store.shard import Shard, pairs
 
 KEPT = 1000
 _MAX_FIELDS = 8
+_OURS = ("op", "user", "item", "rating", "timestamp")
 
 
 class Rejection(NamedTuple):
@@ -38,7 +40,16 @@ def read(shard: Shard, count: int = KEPT) -> list[Rejection]:
     return [Rejection(*json.loads(text)) for text in texts]
 
 
-def purge(shard: Shard, ids: Collection[str]) -> list[Command]:
-    """The commands that remove every rejection with one of these ids in any field."""
-    named = (r for r in read(shard) if any(value in ids for value in r.fields.values()))
+def purge(shard: Shard, ids: Collection[tuple[str, str]]) -> list[Command]:
+    """The commands that remove every rejection naming one of these (kind, id)."""
+
+    def names(rejection: Rejection, noun: str, id: str) -> bool:
+        # A field that is not ours may hold anything, such as a whole event as JSON.
+        word = re.compile(rf"(?<!\w){re.escape(id)}(?!\w)")
+        foreign = (
+            text for field in rejection.fields.items() if field[0] not in _OURS for text in field
+        )
+        return rejection.fields.get(noun) == id or any(map(word.search, foreign))
+
+    named = (r for r in read(shard) if any(names(r, *id) for id in ids))
     return [("LREM", shard.keys.rejected, 0, json.dumps(rejection)) for rejection in named]

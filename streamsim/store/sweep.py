@@ -3,8 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from secrets import token_hex
 
 from streamsim.store.catalog import Catalog
+
+BUILD = "build:"
+"""How the pin of a rebuild or a restore is named."""
 
 _SHARD_KEY = re.compile(rb"streamsim:\{([^}]+)\}:([0-9a-f]{8}):")
 
@@ -12,6 +16,33 @@ _SHARD_KEY = re.compile(rb"streamsim:\{([^}]+)\}:([0-9a-f]{8}):")
 def generations(catalog: Catalog) -> set[str]:
     """All that have a key, including those that an interrupted rebuild left."""
     return {generation for page in _scan(catalog) for _, generation in page}
+
+
+def clear_up(catalog: Catalog) -> None:
+    """Delete every generation but the current one. Only for the one builder."""
+    found = generations(catalog)
+    catalog.retire_previous()
+    current = catalog.read()
+    sweep(catalog, found - {current.generation} if current else found)
+    catalog.link.call("HDEL", catalog.keys.meta, "drafted")
+
+
+def builders(catalog: Catalog) -> list[str]:
+    return [name for name in catalog.pins.alive() if name.startswith(BUILD)]
+
+
+def abandoned(catalog: Catalog) -> bool:
+    """Whether a build died, leaving its copy of the data behind."""
+    return bool(catalog.link.call("HEXISTS", catalog.keys.meta, "drafted")) and not builders(
+        catalog
+    )
+
+
+def clear_abandoned(catalog: Catalog) -> None:
+    if abandoned(catalog):
+        with catalog.pins.member(name := BUILD + token_hex(4)):
+            if builders(catalog) == [name]:
+                clear_up(catalog)
 
 
 def sweep(catalog: Catalog, doomed: Collection[str]) -> None:

@@ -4,9 +4,11 @@ import random
 from collections import defaultdict
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
 import streamsim
+from streamsim.store.pages import HEADER
 from tests.support.commands import run, run_json
 from tests.support.model import close, two_pass_pearson
 
@@ -45,3 +47,25 @@ def test_accuracy(data):
     assert found["rmse"] <= 0.84
     assert found["ndcg"] >= 0.26
     assert found["popularity"]["ndcg"] == pytest.approx(0.155, abs=0.001)
+
+
+@pytest.mark.parametrize("kind", ["users", "items"])
+@pytest.mark.parametrize("file", ["ml-latest-small/ratings.csv", "movietweetings-100k/ratings.dat"])
+def test_the_estimate_is_close(own_server, data, file, kind):
+    cost = run_json("estimate", data / file)[kind]
+    before = own_server.client.info("memory")["used_memory"]
+    run("load", data / file, "--compare", kind, "--url", own_server.url)
+    used = own_server.client.info("memory")["used_memory"] - before
+    headers = [
+        own_server.client.getrange(key, 0, HEADER.itemsize - 1)
+        for key in own_server.client.scan_iter("*:b:*", 10_000)
+    ]
+    counts = np.frombuffer(b"".join(headers), HEADER)
+    print(
+        cost["pairs"] / ((counts["cells"].sum() + counts["singles"].sum()) / 2),
+        cost["memory_bytes"] / used,
+    )
+    assert cost["pairs"] == pytest.approx(
+        (counts["cells"].sum() + counts["singles"].sum()) / 2, rel=0.25
+    )
+    assert cost["memory_bytes"] == pytest.approx(used, rel=0.25)

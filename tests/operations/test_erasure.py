@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import streamsim
 from streamsim.events.ids import Kind
-from streamsim.store import pages
+from streamsim.store import pages, sweep
 from tests.conftest import FIVE_USERS
 from tests.support.commands import run, run_json
 from tests.support.histories import batches, play, tunings
@@ -74,7 +74,36 @@ def test_nothing_names_an_erased_id(own_server, kind):
     assert side.ratings("secret") == {str(others[2]): 2}
 
 
+def test_a_rebuild_does_not_forget_a_label_set_after_the_erasure(five_users):
+    def meanwhile(_):
+        if not five_users.users.hidden():
+            five_users.wait(five_users.erase_user(1))
+            five_users.users.hide(1)
+
+    five_users.rebuild(on_progress=meanwhile)
+    assert (five_users.users.hidden(), five_users.users.ratings(1)) == (["1"], {})
+
+
+def test_an_abandoned_rebuild_goes_too(five_users, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("streamsim.store.sweep.clear_up", lambda _: None)
+        patch.setattr("streamsim.store.catalog.Catalog.switch", lambda *_: False)
+        with pytest.raises(streamsim.StreamsimError):
+            five_users.rebuild()
+    assert "interrupted" in five_users.info()["problems"][0]
+    five_users.wait(five_users.erase_user(1))
+    assert len(sweep.generations(five_users._catalog)) == 1
+
+
+def test_only_the_rejections_that_name_it_go(space):
+    for fields in [b"user", b"5"], [b"item", b"5"], [b"data", b'{"user": 5}'], [b"data", b"55"]:
+        space._producer._log.append(fields)
+    space.wait(space.erase_user(5))
+    assert [r.fields for r in space.rejected()] == [{"item": "5"}, {"data": "55"}]
+
+
 def test_the_command_does_not_guess(cli):
+    assert "no space" in run("erase", 7, expect=2).stderr
     run("create", "--compare", "items")
     run("rate", 7, 7, 1)
     run("rate", 8, 7, 1)

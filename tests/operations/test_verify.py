@@ -4,6 +4,7 @@ import pytest
 
 import streamsim
 from streamsim import Worker
+from streamsim.errors import DamageError
 from tests.support.commands import run, run_json
 from tests.support.histories import TINY, play, random_events
 from tests.support.model import Model, assert_matches
@@ -36,7 +37,8 @@ def test_a_changed_byte_is_caught(own_server, stocked, pattern):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["*:u:b:*", "*:u:r:*", "*:i:r:*", "*:totals", "*:popular", "*:histogram", "*:ids"]
+    "pattern",
+    ["*:u:b:*", "*:u:r:*", "*:i:r:*", "*:totals", "*:popular", "*:histogram", "*:ids", "*:names"],
 )
 def test_a_lost_key_is_caught_and_repaired(own_server, stocked, pattern):
     space, model = stocked
@@ -51,6 +53,24 @@ def test_a_worker_does_not_build_on_a_damaged_page(own_server, stocked):
     for key in own_server.client.scan_iter("*:u:b:*", 10_000):
         own_server.client.append(key, b"x")
     assert "damaged" in run("rate", "u1", "i1", 2.25, "--url", own_server.url, expect=1).stderr
+
+
+def test_ratings_that_cannot_be_read_are_not_dropped_silently(own_server, stocked, tmp_path):
+    space, client = stocked[0], own_server.client
+    space.backup(tmp_path / "good")
+    good = (tmp_path / "good").read_bytes()
+    lost = len(
+        space.users.ratings(client.hget(min(client.scan_iter("*:u:names", 10_000)), 1).decode())
+    )
+    client.delete(*client.scan_iter("*:u:r:1", 10_000), *client.scan_iter("*:i:r:*", 10_000))
+    with pytest.raises(DamageError):
+        space.backup(tmp_path / "good")
+    assert (tmp_path / "good").read_bytes() == good
+    with pytest.raises(streamsim.InputError, match="--force"):
+        space.rebuild()
+    before = space.info()["ratings"]
+    space.rebuild(force=True)
+    assert space.info()["ratings"] == before - lost
 
 
 def test_a_sample(stocked):

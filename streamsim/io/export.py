@@ -1,0 +1,108 @@
+"""Writing ratings or neighbour lists as CSV, JSON Lines or Parquet."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO, NamedTuple
+
+from streamsim.errors import RetryableError
+from streamsim.events.table import REMOVED
+from streamsim.io.values import escape_id
+from streamsim.operations.snapshot import Snapshot
+from streamsim.side import Side
+from streamsim.store.catalog import Catalog
+
+FORMATS = ("csv", "jsonl", "parquet")
+
+
+class Export(NamedTuple):
+    columns: dict[str, str]
+    """Their names and SQL types."""
+    rows: Iterable[Sequence[Any]]
+
+
+def ratings(catalog: Catalog) -> Export:
+    """The current ratings, in order of user and item. Times are Unix seconds."""
+    definition = catalog.existing()
+
+    def rows() -> Iterator[Sequence[Any]]:
+        for table in Snapshot(
+            catalog.shards(definition)[0], definition.settings.precision
+        ).whole_tables():
+            found = table.rows.compress(table.rows["steps"] != REMOVED)
+            users, items = (list(map(bytes.decode, names)) for names in table.names)
+            yield from zip(
+                map(users.__getitem__, found["user"].tolist()),
+                map(items.__getitem__, found["item"].tolist()),
+                definition.settings.precision.to_rating(found["steps"]).tolist(),
+                (ms / 1000 if ms % 1000 else ms // 1000 for ms in found["ms"].tolist()),
+                strict=True,
+            )
+        if catalog.read() != definition:
+            raise RetryableError("the space was rebuilt or dropped during the export; try again")
+
+    return Export(
+        {"user": "VARCHAR", "item": "VARCHAR", "rating": "DOUBLE", "timestamp": "DOUBLE"}, rows()
+    )
+
+
+def neighbors(catalog: Catalog, side: Side, k: int, **options: Any) -> Export:
+    """The k nearest of each id that is not hidden."""
+    definition = catalog.existing()
+    names = Snapshot(catalog.shards(definition)[0], definition.settings.precision).names[side.kind]
+    ids = sorted({name.decode() for name in names if name}.difference(side.hidden()))
+    side.neighbors("?", k, **options)  # a bad option is reported before anything is written
+    rows = (
+        (id, rank, found.id, found.score, found.value, found.overlap)
+        for id in ids
+        for rank, found in enumerate(side.neighbors(id, k, **options), 1)
+    )
+    columns = {
+        "id": "VARCHAR",
+        "rank": "INT",
+        "neighbor": "VARCHAR",
+        "score": "DOUBLE",
+        "value": "DOUBLE",
+        "overlap": "BIGINT",
+    }
+    return Export(columns, rows)
+
+
+def write(export: Export, out: BinaryIO, format: str) -> None:
+    if format == "parquet":
+        return _write_parquet(export, out)
+    text = io.TextIOWrapper(out, "utf-8", newline="")
+    try:
+        if format == "jsonl":
+            text.writelines(
+                f"{json.dumps(dict(zip(export.columns, row, strict=True)))}\n"
+                for row in export.rows
+            )
+        else:
+            escape = lru_cache(maxsize=100_000)(escape_id)
+            writer = csv.writer(text, lineterminator="\n")
+            writer.writerow(export.columns)
+            writer.writerows(
+                [escape(c) if type(c) is str else c for c in row] for row in export.rows
+            )
+    finally:
+        text.detach()
+    return None
+
+
+def _write_parquet(export: Export, out: BinaryIO) -> None:
+    from streamsim.io.source import literal, open_database
+
+    with TemporaryDirectory(prefix="streamsim-") as folder, open_database(folder) as database:
+        lines, parquet = Path(folder, "lines"), Path(folder, "parquet")
+        with lines.open("wb") as file:
+            write(export, file, "jsonl")
+        source = f"read_ndjson({literal(lines)}, columns = {export.columns})"
+        database.execute(f"COPY (FROM {source}) TO {literal(parquet)} (FORMAT parquet)")
+        with parquet.open("rb") as file:
+            copyfileobj(file, out)

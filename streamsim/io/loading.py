@@ -1,0 +1,89 @@
+"""Loading files into a space: choosing its settings, and checking that the result will fit."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from streamsim.errors import InputError
+from streamsim.events.precision import Precision
+from streamsim.events.table import Events
+from streamsim.events.times import WHEN_LOGGED
+from streamsim.io.estimate import Estimate
+from streamsim.io.hints import Hints
+from streamsim.io.reading import Ratings
+from streamsim.settings import Settings
+from streamsim.space import Space
+from streamsim.store import health
+
+
+def read(
+    paths: Sequence[Path],
+    settings: Settings,
+    choose_decimals: bool,
+    hints: Hints,
+    default_ms: int = WHEN_LOGGED,
+    on_progress: Callable[[int], None] = lambda _: None,
+) -> tuple[Ratings, Settings]:
+    """Read files, and return them with the settings that hold them."""
+    ratings = Ratings(None if choose_decimals else settings.precision, default_ms)
+    ratings.add_files(paths, hints, on_progress)
+    if choose_decimals:
+        ends = map(abs, settings.scale or ())
+        ratings.largest = max(ratings.largest, *ends, 0)
+        settings = settings.changed({"decimals": ratings.fitting_decimals()})
+        if objection := _first_objection(ratings, settings.precision):
+            if not all(path.is_file() for path in paths):
+                raise InputError(objection)
+            return read(paths, settings, False, hints, default_ms, on_progress)  # to find the lines
+    return ratings, settings
+
+
+def _first_objection(ratings: Ratings, precision: Precision) -> str | None:
+    doubtful = (chunk["rating"][precision.round(chunk["rating"])[1]] for chunk in ratings.chunks())
+    return next(
+        filter(None, (precision.objection(v) for values in doubtful for v in set(values.tolist()))),
+        None,
+    )
+
+
+def room_bytes(space: Space, settings: Settings) -> int | None:
+    """How much a load may take, or `None` if Redis does not say."""
+    catalog = space._catalog
+    servers = health.inspect_all(catalog.server.links_to_all(catalog.keys.tag))
+    rooms = [server.headroom_bytes for server in servers if server.headroom_bytes is not None]
+    if not rooms:
+        return None
+    # A file may repeat what the space holds, as when a load is run again, and that takes no more.
+    held = sum(server.used_bytes for server in servers) if space.info()["ratings"] else 0
+    return held + min(rooms) * min(len(rooms), settings.shards)
+
+
+def require_room(
+    cost: Estimate, settings: Settings, room: int | None, size: Callable[[float], str]
+) -> None:
+    if room is None or cost.bytes_for(settings.compare) <= room:
+        return
+    others = [kind for kind in ("users", "items") if kind != settings.compare]
+    instead = "; ".join(
+        f"--compare {kind} would need {size(cost.bytes_for(kind))}" for kind in others
+    )
+    raise InputError(
+        f"comparing {settings.compare} would need about {size(cost.bytes_for(settings.compare))}, "
+        f"and Redis has room for {size(room)}. Nothing was loaded.\n"
+        f"Instead, {instead}. Or give Redis more memory, or pass --force to try anyway."
+    )
+
+
+def log(
+    space: Space, ratings: Ratings, settings: Settings, on_progress: Callable[[int], None]
+) -> str:
+    """Log checked ratings, at the pace at which they are applied. Returns the last position."""
+
+    def counted(tables: Iterable[Events]) -> Iterator[Events]:
+        done = 0
+        for table in tables:
+            yield table
+            on_progress(done := done + len(table.rows))
+
+    space._catalog.ensure(settings)
+    tables = counted(ratings.tables(settings.precision))
+    return space._producer.rate_paced(tables, settings.decimals, space.wait)
