@@ -88,6 +88,8 @@ def _written(
     iso = rf"regexp_replace({text}, '^(\d+)\.(\d+)\.', '\1-\2-')"
     parsed = rf"""CASE
         WHEN regexp_matches({text}, '{_NUMERIC_DATE}') THEN epoch_ms(try_strptime({tidy}, {forms}))
+        WHEN regexp_matches({text}, '^\d{{1,3}}(\D\d{{3}}){{2,3}}$')
+            THEN try_cast(regexp_replace({text}, '\D', '', 'g') AS BIGINT) * 1000
         WHEN regexp_matches({text}, '^\d{{4}}[-/.]') THEN epoch_ms(try_cast({iso} AS TIMESTAMPTZ))
         ELSE epoch_ms(try_strptime({text}, {named})) END"""
     return parsed, f"dates, {'day' if day_first else 'month'} first" if example else "dates"

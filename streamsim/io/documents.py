@@ -29,7 +29,9 @@ def open_json(database: duckdb.DuckDBPyConnection, path: Path) -> Source:
         with path.open("w") as file:
             file.writelines(f"{json.dumps(record)}\n" for record in records)
     query = f"read_ndjson_objects({literal(path)}, ignore_errors = true)"
-    first = database.sql(f"FROM {query} WHERE json IS NOT NULL LIMIT {SAMPLE_ROWS}").fetchall()
+    first = database.sql(
+        f"SELECT json(json) FROM {query} WHERE json IS NOT NULL LIMIT {SAMPLE_ROWS}"
+    ).fetchall()
     rows = [row for row in (json.loads(text) for (text,) in first) if isinstance(row, dict | list)]
     if not rows:
         raise InputError(
@@ -59,7 +61,7 @@ def _is_lines(path: Path) -> bool:
     try:
         first = json.loads(lines[0])
     except (ValueError, RecursionError):
-        return lines[0].rstrip().endswith("}") and lines[-1].startswith("{") and len(lines) > 1
+        return len(lines) > 1 and lines[0].strip()[0] != "[" and lines[1].startswith("{")
     nested = all(
         isinstance(v, dict | list) for v in (first.values() if isinstance(first, dict) else first)
     )

@@ -19,7 +19,7 @@ _WORDS = 3  # of 64 sampled rows, one bit each
 _GROUPS = 8  # a partner met through two of these groups of features has more than one in common
 
 # Measured on Redis 7 with jemalloc.
-_ROUNDING = 1.1
+_ROUNDING = 1.2
 _ID_BYTES, _ITEM_BYTES, _PAGE_BYTES = 250, 90, 140
 
 

@@ -49,7 +49,7 @@ def open_file(
         ) from None
     if start[:1000].count("\0") > 10:
         raise InputError("it is not text; use CSV, JSON, Parquet or xlsx, or name its --encoding")
-    if re.match(r'\s*(\{\s*["\'}]|\[\s*[\[\]{"\d])', start):
+    if re.match(r'\s*(\{\s*["\'}]|\[\s*[\[\]{"\d])|.*\n\{"', start):
         return documents.open_json(database, text)
     return delimited.open_text(database, text, hints, f"{encoding} text")
 

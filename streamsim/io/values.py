@@ -22,7 +22,7 @@ _GROUPED = {
 }
 _DATE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/., ]+\d{2}|[A-Za-z]{3,9} .*\d{4}")
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(\.0+)?")
-_ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d|\d\.\d+e\+\d\d")
+_EXPONENT = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d\d")
 _FORMULA = ("=", "+", "-", "@")
 
 
@@ -87,7 +87,10 @@ def parse_ids(texts: Sequence[str]) -> list[str | InputError]:
 
 
 def _parse_id(text: str) -> str | InputError:
-    if _ROUNDED.fullmatch(text):
+    if _EXPONENT.fullmatch(text):
+        # R writes 100000 as 1e+05. A spreadsheet does the like from 12 digits on, and rounds.
+        if (value := float(text.replace(",", "."))) < 1e11:
+            return str(int(value)) if value.is_integer() else text
         return InputError(
             f"the id {quote(text)} has lost digits in a spreadsheet; format that column as text"
         )

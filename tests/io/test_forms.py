@@ -112,6 +112,7 @@ FORMS = {
         f"json {o}": FRAME.to_json(orient=o)
         for o in ("records", "columns", "split", "values", "table")
     },
+    "json lines, trailing commas": FRAME.to_json(orient="records", lines=True).replace("}", ",}"),
     "json wrapped": json.dumps({"n": 5, "ratings": FRAME.to_dict("records")}, indent=2),
     "json nested": json.dumps({u: {i: r for v, i, r in ROWS if v == u} for u, _, _ in ROWS}),
     "parquet": FRAME.to_parquet,
@@ -133,6 +134,7 @@ def test_forms(read, form):
             "1584144000000",
             "1584144000000000000",
             "20200314",
+            "1.584.144.000",
             "43904",
         ),
         *("2020-03-14", "2020-03-14T01:00:00+01:00", "2020-03-14 00:00:00Z", "2020/03/14"),
@@ -165,6 +167,7 @@ def test_ids(read):
     assert read(late.encode("cp1252"))[-1][:2] == ("é", "0132793040")
     assert read("user,item,rating\n7.0,1.5,1\n8.0,2.0,1\n")[1][:2] == ("8", "2.0")
     assert read('{"user": 7.0, "item": " 7.0", "rating": true}\n')[0][:3] == ("7", " 7.0", 1)
+    assert read("user,item,rating\n1e+05,1e5,1\n")[0][:2] == ("100000", "1e5")
     assert read("user,item,rating\nNA,'Til Death,1\n")[0][:2] == ("NA", "'Til Death")
 
 
