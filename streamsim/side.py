@@ -13,6 +13,7 @@ from streamsim.query.explain import Explanation, explain
 from streamsim.query.neighbors import SHRINKAGE, Neighbor, neighbors
 from streamsim.query.pairs import Similarity, Stats
 from streamsim.query.ranking import Selection
+from streamsim.query.search import Match, search
 from streamsim.query.view import Viewer
 from streamsim.store import display
 from streamsim.store.catalog import Catalog
@@ -65,6 +66,10 @@ class Side:
         selection = Selection.of(k, offset, exclude, among)
         options = measure_named(metric), _overlap(min_overlap), number("shrinkage", shrinkage)
         return self._run(neighbors, self.kind, to_name(id), selection, *options)
+
+    def search(self, text: str, k: int = 10) -> list[Match]:
+        """Find by part of an id or a label, ignoring case. The most rated come first."""
+        return self._run(search, self.kind, str(text), whole("k", k))
 
     def hide(self, id: Id) -> None:
         """Keep an id out of all rankings, at once, without losing its ratings."""

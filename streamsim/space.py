@@ -57,7 +57,7 @@ def _ignore(_: int) -> None:
 class Space:
     """One named set of ratings. Safe to share between threads, and across forks."""
 
-    def __init__(self, catalog: Catalog, max_backlog: int) -> None:
+    def __init__(self, catalog: Catalog, max_backlog: int = MAX_BACKLOG) -> None:
         self._catalog = catalog
         self._producer = Producer(catalog, max_backlog)
         self._viewer = Viewer(catalog)

@@ -1,19 +1,28 @@
 """The command line: parse, call the Python interface, present."""
 
-import logging
 import sys
 
-from streamsim.cli import demo, files, lookups, maintenance, operations, rankings, writes
+from streamsim import logs
+from streamsim.cli import demo, files, lookups, maintenance, operations, rankings, service, writes
 from streamsim.cli.app import app
 from streamsim.cli.output import note
 from streamsim.errors import InputError, StreamsimError, UnavailableError
 
-__all__ = ["demo", "files", "lookups", "main", "maintenance", "operations", "rankings", "writes"]
+__all__ = [
+    "demo",
+    "files",
+    "lookups",
+    "main",
+    "maintenance",
+    "operations",
+    "rankings",
+    "service",
+    "writes",
+]
 
 
 def main() -> None:
-    logging.basicConfig(format="%(message)s", force=True)
-    logging.getLogger("streamsim").setLevel(logging.INFO)
+    logs.configure()
     try:
         app(prog_name="streamsim")
     except StreamsimError as error:

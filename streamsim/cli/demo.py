@@ -1,39 +1,71 @@
 """The demo."""
 
 import sys
+import threading
 import time
 from itertools import islice
+from typing import Annotated
+
+import typer
 
 from streamsim import sample
 from streamsim.cli.app import command
 from streamsim.cli.output import show
+from streamsim.cli.service import Host, Port
 from streamsim.query.pairs import Similarity
-from streamsim.throwaway import throwaway_space
+from streamsim.space import Space, connect
+from streamsim.throwaway import throwaway_url
 
 _PAIRS = [("ann", "bob"), ("ann", "cy"), ("ann", "dee")]
 _ROUNDS, _ROUND_EVENTS = 10, 150
 
 
 @command(reports=False)
-def demo() -> None:
+def demo(
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Show it on the dashboard, until stopped.")
+    ] = False,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+) -> None:
     """Stream made-up ratings and watch similarities change.
 
     It runs on a throwaway server, whatever --url and --space say, so your data is not touched.
     """
+    with throwaway_url() as url, connect(url, "demo", compare="both", scale=(0.5, 5)) as space:
+        if serve:
+            _serve(space, url, host, port)
+        else:
+            _show(space)
+
+
+def _serve(space: Space, url: str, host: str, port: int) -> None:
+    from streamsim.web.serving import serve
+
+    done = threading.Event()
+    feeder = threading.Thread(target=sample.feed, args=(space, done))
+    feeder.start()
+    try:
+        serve(space, url, host, port, processes=1, with_worker=True)
+    finally:
+        done.set()
+        feeder.join()
+
+
+def _show(space: Space) -> None:
     ratings = sample.stream()
-    with throwaway_space("demo", compare="both") as space:
-        show("Streaming film ratings. bob shares ann's tastes, and cy has the opposite ones.", "")
-        show("ratings" + "".join(f"{a} ~ {b}".rjust(24) for a, b in _PAIRS))
-        for done in range(1, _ROUNDS + 1):
-            space.wait(space.rate_many(islice(ratings, _ROUND_EVENTS)))
-            cells = "".join(map(_cell, space.users.similarities(_PAIRS)))
-            show(f"{done * _ROUND_EVENTS:7,}{cells}")
-            time.sleep(0.3 if sys.stdout.isatty() else 0)
-        show(
-            "",
-            "Each figure is the exact Pearson correlation over the films both have rated so far.",
-        )
-        show("Next, with your own ratings:  streamsim load ratings.csv && streamsim similarity A B")
+    show("Streaming film ratings. bob shares ann's tastes, and cy has the opposite ones.", "")
+    show("ratings" + "".join(f"{a} ~ {b}".rjust(24) for a, b in _PAIRS))
+    for done in range(1, _ROUNDS + 1):
+        space.wait(space.rate_many(islice(ratings, _ROUND_EVENTS)))
+        cells = "".join(map(_cell, space.users.similarities(_PAIRS)))
+        show(f"{done * _ROUND_EVENTS:7,}{cells}")
+        time.sleep(0.3 if sys.stdout.isatty() else 0)
+    show(
+        "",
+        "Each figure is the exact Pearson correlation over the films both have rated so far.",
+    )
+    show("Next, with your own ratings:  streamsim load ratings.csv && streamsim similarity A B")
 
 
 def _cell(similarity: Similarity) -> str:

@@ -20,8 +20,8 @@ from streamsim.io.hints import Hints
 from streamsim.options import choice
 from streamsim.query.neighbors import SHRINKAGE
 from streamsim.settings import Requested, Settings
-from streamsim.space import Space
-from streamsim.throwaway import throwaway_space
+from streamsim.space import Space, connect
+from streamsim.throwaway import throwaway_url
 
 if TYPE_CHECKING:  # the readers are imported when used, because they load DuckDB
     from streamsim.io.reading import Ratings
@@ -144,7 +144,8 @@ def evaluate(
         else evaluation.split(events, holdout)
     )
     with (
-        throwaway_space("evaluation", **asdict(settings)) as space,
+        throwaway_url() as url,
+        connect(url, "evaluation", **asdict(settings)) as space,
         progress("Evaluating", 100) as advance,
     ):
         loading.require_room(

@@ -1,32 +1,11 @@
-"""Commands that run and look after a space."""
-
-import signal
-import threading
-from collections.abc import Callable
-from typing import Annotated
-
-import typer
+"""Commands about the state of a space and of the private server."""
 
 from streamsim.cli.app import command
-from streamsim.cli.output import Report, Table, note, size
+from streamsim.cli.output import Report, Table, size
 from streamsim.errors import InputError
-from streamsim.settings import Requested
 from streamsim.space import Space
 from streamsim.store.local import LocalServer
 from streamsim.store.servers import folder_of
-from streamsim.worker import Worker
-
-
-@command(reports=False)
-def worker(
-    space: Space,
-    settings: Requested,
-    burst: Annotated[bool, typer.Option("--burst", help="Stop once the log is applied.")] = False,
-) -> None:
-    """Apply the log as events arrive."""
-    running = Worker(space)
-    stop_on_signal(running.stop)
-    running.run(burst=burst)
 
 
 @command()
@@ -50,17 +29,3 @@ def stop(url: str | None) -> Report:
     stopped = LocalServer(folder).stop()
     said = f"Stopped the server in {folder}." if stopped else f"No server is running in {folder}."
     return Report({"stopped": stopped}, said)
-
-
-def stop_on_signal(stop: Callable[[], None]) -> None:
-    """The first SIGINT or SIGTERM finishes the work in hand, and the second exits at once."""
-    signals = signal.SIGINT, signal.SIGTERM
-
-    def handle(*_: object) -> None:
-        for each in signals:
-            signal.signal(each, signal.SIG_DFL)
-        note("Stopping after the work in hand. Signal again to stop now; nothing is lost.")
-        threading.Thread(target=stop).start()  # the interrupted code may hold a lock that it needs
-
-    for each in signals:
-        signal.signal(each, handle)

@@ -15,11 +15,12 @@ from streamsim.events.ids import KINDS, to_name
 from streamsim.events.table import EVENT, REMOVED, Events
 from streamsim.events.times import EARLIEST_MS
 from streamsim.io.replacing import replacing
-from streamsim.operations.snapshot import Snapshot, scan_hash
+from streamsim.operations.snapshot import Snapshot
 from streamsim.options import to_label
 from streamsim.settings import Settings
 from streamsim.store import display
 from streamsim.store.catalog import Catalog
+from streamsim.store.hashes import scan_hash
 from streamsim.store.log import order
 
 VERSION = 1

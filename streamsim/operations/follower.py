@@ -13,9 +13,10 @@ from streamsim.engine.intake import Intake
 from streamsim.errors import RetryableError
 from streamsim.events.ids import KINDS, Kind
 from streamsim.operations.reference import Reference
-from streamsim.operations.snapshot import Snapshot, scan_hash
+from streamsim.operations.snapshot import Snapshot
 from streamsim.store import pages, ratings
 from streamsim.store.catalog import Catalog, Definition
+from streamsim.store.hashes import scan_hash
 from streamsim.store.link import Command
 from streamsim.store.log import Log, order
 from streamsim.store.ratings import TOTALS

@@ -13,10 +13,11 @@ from streamsim.events.ids import KINDS
 from streamsim.events.precision import Precision
 from streamsim.events.table import REMOVED, Events
 from streamsim.operations.generation import Build, building, fresh_start
-from streamsim.operations.snapshot import Snapshot, scan_hash
+from streamsim.operations.snapshot import Snapshot
 from streamsim.settings import Settings
 from streamsim.store import rejections
 from streamsim.store.catalog import Catalog
+from streamsim.store.hashes import scan_hash
 from streamsim.store.log import Log, order
 from streamsim.store.shard import Shard, State
 

@@ -16,20 +16,11 @@ from streamsim.events.precision import Precision
 from streamsim.events.table import EVENT, REMOVED, TABLE_EVENTS, Events
 from streamsim.events.times import now_ms, valid_ms
 from streamsim.store import ratings
-from streamsim.store.link import Link
+from streamsim.store.hashes import scan_hash
 from streamsim.store.ratings import RECORD
 from streamsim.store.shard import Shard, State, pairs
 
 _CLOCKS_APART_MS = 10**12  # ours and Redis's; generous, since an error here would drop ratings
-
-
-def scan_hash(link: Link, key: bytes) -> dict[bytes, bytes]:
-    found: dict[bytes, bytes] = {}
-    cursor = None
-    while cursor != b"0":
-        cursor, flat = link.call("HSCAN", key, cursor or 0, "COUNT", 5000)
-        found.update(pairs(flat))
-    return found
 
 
 class Snapshot:

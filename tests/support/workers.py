@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 
 import streamsim
-from streamsim.cli.operations import stop_on_signal
+from streamsim.cli.service import stop_on_signal
 from streamsim.engine.tuning import Tuning
 from tests.support.histories import random_events
 from tests.support.model import Model

@@ -1,0 +1,75 @@
+"""Prometheus metrics. No label ever holds an id."""
+
+import os
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, multiprocess
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from streamsim.errors import StreamsimError
+from streamsim.space import Space
+from streamsim.worker import Applied
+
+_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+_FROM_INFO = {
+    "events": (CounterMetricFamily, "events_applied", "Events taken from the log, valid or not."),
+    "rejected": (CounterMetricFamily, "events_rejected", "Events that were set aside."),
+    "backlog": (GaugeMetricFamily, "backlog_events", "Events logged and not yet applied."),
+    "lag_seconds": (GaugeMetricFamily, "lag_seconds", "The age of the oldest of those."),
+    "ratings": (GaugeMetricFamily, "ratings", "Ratings stored."),
+    "users": (GaugeMetricFamily, "users", "Users with a rating."),
+    "items": (GaugeMetricFamily, "items", "Items with a rating."),
+    "workers": (GaugeMetricFamily, "workers", "Workers alive."),
+    "memory_used_bytes": (GaugeMetricFamily, "redis_memory_used_bytes", "Redis's memory in use."),
+    "memory_headroom_bytes": (GaugeMetricFamily, "redis_memory_headroom_bytes", "And still free."),
+}
+
+
+class _SpaceCollector(Collector):
+    """Read from Redis at each scrape, so every process reports the same."""
+
+    def __init__(self, space: Space) -> None:
+        self._space = space
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            info = self._space.info()
+        except StreamsimError:
+            info = {}
+        yield GaugeMetricFamily("streamsim_up", "Whether Redis answered.", bool(info))
+        if info:
+            yield GaugeMetricFamily(
+                "streamsim_problems", "Those that `info` lists.", len(info["problems"])
+            )
+        for field, (family, name, help) in _FROM_INFO.items():
+            if info.get(field) is not None:
+                yield family(f"streamsim_{name}", help, info[field])
+
+
+class Metrics:
+    def __init__(self, space: Space) -> None:
+        self.registry = CollectorRegistry()
+        self.registry.register(_SpaceCollector(space))
+        ProcessCollector(registry=self.registry)
+        # The processes of `serve` pool their timings through files in this folder.
+        pooled = "PROMETHEUS_MULTIPROC_DIR" in os.environ
+        if pooled:
+            multiprocess.MultiProcessCollector(self.registry)  # type: ignore[no-untyped-call]
+        own = None if pooled else self.registry
+        self._batches = Histogram(
+            "streamsim_batch_duration_seconds",
+            "To apply a batch to a shard.",
+            buckets=_SECONDS,
+            registry=own,
+        )
+        self.requests = Histogram(
+            "streamsim_request_duration_seconds",
+            "To answer an HTTP request.",
+            ["method", "route", "status"],
+            buckets=_SECONDS,
+            registry=own,
+        )
+
+    def record_batch(self, batch: Applied) -> None:
+        self._batches.observe(batch.seconds)

@@ -1,0 +1,49 @@
+"""Finding users or items by part of an id or a label."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsim.events.ids import MAX_ID_BYTES, Kind
+from streamsim.query.view import View
+from streamsim.store.hashes import scan
+
+MOST_SCANNED = 100_000
+"""Past this many ids, or labels, only an exact id is sure to be found."""
+
+_CANDIDATES = 500
+
+
+class Match(NamedTuple):
+    id: str
+    label: str | None
+    ratings: int
+
+
+def search(view: View, kind: Kind, text: str, k: int) -> list[Match]:
+    """An exact id first, and then the most rated. Case is ignored."""
+    reader, catalog, wanted = view.shards[0], view.catalog, text.casefold()
+    exact = text.encode(errors="replace")
+
+    def matching() -> Iterator[bytes]:
+        if 0 < len(exact) <= MAX_ID_BYTES:
+            yield exact
+        labels = islice(scan(catalog.link, catalog.keys.labels[kind]), MOST_SCANNED)
+        yield from (name for name, label in labels if wanted in label.decode().casefold())
+        ids = islice(scan(reader.shard.link, reader.keys.ids[kind]), MOST_SCANNED)
+        yield from (name for name, _ in ids if wanted in name.decode().casefold())
+
+    names = list(dict.fromkeys(islice(matching(), max(k, _CANDIDATES))))
+    known = {
+        name: id for name, id in zip(names, reader.ids(kind, names), strict=True) if id is not None
+    }
+    counts = reader.totals(kind, np.array(list(known.values()), int))["count"].tolist()
+    ranked = sorted((name != exact, -n, name) for name, n in zip(known, counts, strict=True) if n)[
+        :k
+    ]
+    labels = view.labels(kind, [name for _, _, name in ranked])
+    return [
+        Match(name.decode(), label, -n) for (_, n, name), label in zip(ranked, labels, strict=True)
+    ]

@@ -1,0 +1,85 @@
+"""Who may do what."""
+
+import hmac
+import ipaddress
+import os
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from litestar.connection import ASGIConnection
+from litestar.exceptions import HTTPException
+from litestar.handlers import BaseRouteHandler
+
+from streamsim.errors import InputError
+
+OPEN, READ = {"access": "open"}, {"access": "read"}
+"""For a route's `opt`: it needs no key, or the read key will do. Any other needs the API key."""
+
+
+@dataclass(frozen=True)
+class Keys:
+    api: bytes = field(default=b"", repr=False)
+    read: bytes = field(default=b"", repr=False)
+
+    @classmethod
+    def from_environment(cls) -> "Keys":
+        api, read = (
+            os.fsencode(os.environ.get(f"STREAMSIM_{k}_KEY", "").strip()) for k in ("API", "READ")
+        )
+        if read and api in (b"", read):
+            raise InputError(
+                "STREAMSIM_READ_KEY restricts nothing unless STREAMSIM_API_KEY is another key"
+            )
+        return cls(api, read)
+
+    async def guard(
+        self, connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler
+    ) -> None:
+        headers, access = dict(connection.scope["headers"]), handler.opt.get("access")
+        connection.scope["state"]["restricted"] = False
+        if not self.api:
+            _require_local(headers, page=access == "open")
+        elif access != "open":
+            scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+            full, limited = (
+                bool(ours) and hmac.compare_digest(key.strip(), ours)
+                for ours in (self.api, self.read)
+            )
+            if scheme.lower() != b"bearer" or not (full or limited):
+                message = "send a valid key, as Authorization: Bearer KEY"
+                raise HTTPException(
+                    message, status_code=401, headers={"WWW-Authenticate": "Bearer"}
+                )
+            if not full and access != "read":
+                raise HTTPException(
+                    "the read key is only for similarities and rankings", status_code=403
+                )
+            connection.scope["state"]["restricted"] = not full
+        # A page from elsewhere can send a form or plain text without the browser asking us first.
+        media_type = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
+        if "data" in handler.parsed_fn_signature.parameters and media_type != b"application/json":
+            raise HTTPException("send JSON, with Content-Type: application/json", status_code=415)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _require_local(headers: dict[bytes, bytes], *, page: bool) -> None:
+    """With no key, refuse what a browser sends for another site, or through a rebound name."""
+    host = headers.get(b"host", b"localhost")
+    try:
+        local = is_loopback(urlsplit(b"//" + host).hostname.decode())  # type: ignore[union-attr]
+    except (ValueError, AttributeError):
+        local = False
+    same_origin = headers.get(b"origin", b"http://" + host) == b"http://" + host
+    linked = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site") and not page
+    if not local or not same_origin or linked:
+        message = (
+            "with no API key, only this machine's own address is served; set STREAMSIM_API_KEY"
+        )
+        raise HTTPException(message, status_code=403)

@@ -1,0 +1,142 @@
+"""The application: the API's routes, with health, metrics and the pages around them."""
+
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from litestar import Litestar, Request, Response, Router, get
+from litestar.exceptions import HTTPException, NotFoundException
+from litestar.openapi import OpenAPIConfig
+from litestar.openapi.spec import Components, SecurityScheme
+from litestar.types import ASGIApp, Message, Receive, Scope, Send
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from streamsim.events.ids import KINDS
+from streamsim.metrics import Metrics
+from streamsim.space import Space
+from streamsim.store.rejections import Rejection
+from streamsim.web import errors
+from streamsim.web.access import OPEN, READ, Keys
+from streamsim.web.backend import Backend
+from streamsim.web.ratings import rating_routes
+from streamsim.web.shapes import MAX_BODY_BYTES, K, SpaceName, returns
+from streamsim.web.sides import side_routes
+
+_STATIC = Path(__file__).with_name("static")
+_MEDIA_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+def create_app(space: Space, keys: Keys) -> Litestar:
+    backend, metrics = Backend(space), Metrics(space)
+    api = [rating_routes(backend), *(side_routes(backend, kind) for kind in KINDS)]
+    return Litestar(
+        [*api, _status_routes(backend, metrics), _page_routes()],
+        guards=[keys.guard],
+        middleware=[lambda app: _timed(app, metrics)],
+        exception_handlers={Exception: errors.respond, HTTPException: errors.respond},
+        request_max_body_size=MAX_BODY_BYTES,
+        logging_config=None,
+        openapi_config=OpenAPIConfig(
+            "streamsim",
+            version("streamsim"),
+            description="Exact, always-current similarity of users and items.",
+            use_handler_docstrings=True,
+            components=Components(
+                security_schemes={"key": SecurityScheme("http", scheme="bearer")}
+            ),
+            security=[{"key": []}] if keys.api else None,
+            render_plugins=[],  # Litestar's pages load scripts from elsewhere
+            openapi_router=Router("/schema", route_handlers=[], opt=OPEN, include_in_schema=False),
+        ),
+    )
+
+
+def _status_routes(backend: Backend, metrics: Metrics) -> Router:
+    @get("/v1/info", responses=returns(dict[str, Any]))
+    async def info(space: SpaceName = None) -> Any:
+        """Settings, sizes, backlog and health."""
+        return await backend.work_out(space, Space.info)
+
+    @get("/v1/rejected", responses=returns(list[Rejection]))
+    async def rejected(limit: K = 100, space: SpaceName = None) -> Any:
+        """The latest events that were set aside, oldest first."""
+        return await backend.work_out(space, lambda s: s.rejected(limit))
+
+    @get("/health/live", opt=OPEN)
+    async def live() -> dict[str, str]:
+        """The process is running. Redis is not asked."""
+        return {"status": "live"}
+
+    @get("/health/ready", opt=OPEN)
+    async def ready() -> dict[str, str]:
+        """Redis answers."""
+        await backend.look_up(None, lambda s: s.settings and None)
+        return {"status": "ready"}
+
+    @get("/metrics", opt=READ, media_type="text/plain")
+    async def scrape() -> Response[bytes]:
+        """For Prometheus."""
+        text = await backend.work_out(None, lambda _: generate_latest(metrics.registry))
+        return Response(text, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    return Router("/", route_handlers=[info, rejected, live, ready, scrape], tags=["status"])
+
+
+def _page_routes() -> Router:
+    files = {path.name: path for path in _STATIC.iterdir() if path.suffix in _MEDIA_TYPES}
+
+    def page(name: str) -> Response[bytes]:
+        if name not in files:
+            raise NotFoundException
+        return Response(
+            files[name].read_bytes(),
+            media_type=_MEDIA_TYPES[files[name].suffix],
+            headers=_PAGE_HEADERS,
+        )
+
+    @get("/")
+    async def dashboard() -> Response[bytes]:
+        return page("index.html")
+
+    @get("/docs")
+    async def docs() -> Response[bytes]:
+        return page("docs.html")
+
+    @get("/static/{name:str}")
+    async def static(name: str) -> Response[bytes]:
+        return page(name)
+
+    @get("/openapi.json")
+    async def openapi(request: Request[Any, Any, Any]) -> dict[str, Any]:
+        return request.app.openapi_schema.to_schema()
+
+    return Router(
+        "/", route_handlers=[dashboard, docs, static, openapi], opt=OPEN, include_in_schema=False
+    )
+
+
+def _timed(app: ASGIApp, metrics: Metrics) -> ASGIApp:
+    async def timed(scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.perf_counter()
+
+        async def noting(message: Message) -> None:
+            await send(message)
+            if message["type"] == "http.response.start":
+                labels = scope.get("method"), scope["path_template"] or "/", message["status"]
+                metrics.requests.labels(*labels).observe(time.perf_counter() - started)
+
+        await app(scope, receive, noting)
+
+    return timed

@@ -1,0 +1,50 @@
+"""One shape for every error, and the status for each kind."""
+
+import logging
+from typing import Any
+
+from litestar import Request, Response
+from litestar.exceptions import HTTPException
+from msgspec import Struct
+
+from streamsim import errors
+
+_BY_KIND = [
+    (errors.InputError, 400, "bad_input"),
+    (errors.WaitTimeoutError, 408, "timeout"),
+    (errors.OverloadedError, 503, "overloaded"),
+    (errors.StreamsimError, 503, "unavailable"),
+]
+_BY_STATUS = {
+    400: "bad_input",
+    401: "unauthorized",
+    403: "forbidden",
+    404: "not_found",
+    405: "method_not_allowed",
+    413: "too_large",
+    415: "unsupported_media_type",
+}
+
+
+class Problem(Struct):
+    error: str
+    """A stable word, such as bad_input or unavailable."""
+    message: str
+    """The cause and the remedy."""
+
+
+def respond(_: Request[Any, Any, Any], error: Exception) -> Response[Problem]:
+    for kind, status, word in _BY_KIND:
+        if isinstance(error, kind):
+            message = str(error).encode(errors="backslashreplace").decode()
+            headers = {"Retry-After": "1"} if status == 503 else None
+            return Response(Problem(word, message), status_code=status, headers=headers)
+    if isinstance(error, HTTPException) and error.status_code < 500:
+        faults = error.extra if isinstance(error.extra, list) else []
+        message = (
+            "; ".join(f"{f.get('key', 'request')}: {f['message']}" for f in faults) or error.detail
+        )
+        problem = Problem(_BY_STATUS.get(error.status_code, "bad_input"), message)
+        return Response(problem, status_code=error.status_code, headers=error.headers)
+    logging.getLogger("streamsim").error("a request failed", exc_info=error)
+    return Response(Problem("internal", "streamsim has a fault; see its log"), status_code=500)

@@ -1,0 +1,153 @@
+"""The routes that write and read ratings, and that predict and recommend."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import msgspec
+from litestar import Response, Router, delete, get, post
+from litestar.exceptions import HTTPException
+
+from streamsim.errors import InputError, RetryableError
+from streamsim.query import predict as predict_query
+from streamsim.query.predict import Prediction
+from streamsim.query.recommend import Recommendation
+from streamsim.space import Space
+from streamsim.web.access import READ
+from streamsim.web.backend import Backend
+from streamsim.web.shapes import (
+    By,
+    Ids,
+    K,
+    Logged,
+    Metric,
+    Offset,
+    Rating,
+    Ratings,
+    RecommendQuery,
+    Shrinkage,
+    SpaceName,
+    Timeout,
+    Wait,
+    returns,
+)
+
+WRITTEN = returns(Logged)
+
+
+async def logged(
+    backend: Backend, space: str | None, write: Callable[[Space], str], wait: bool, timeout: float
+) -> Response[Logged]:
+    position = await backend.write(space, write)
+    try:
+        if wait:
+            await backend.wait(space, position, timeout)
+    except RetryableError:
+        wait = False  # it is logged all the same, and must not be sent again
+    return Response(Logged(position), status_code=200 if wait else 202)
+
+
+def rating_routes(backend: Backend) -> Router:
+    @post("/ratings", status_code=202, responses=WRITTEN)
+    async def rate(
+        data: Ratings, wait: Wait = False, timeout: Timeout = 10, space: SpaceName = None
+    ) -> Response[Logged]:
+        """Log one rating, or a list of them: all or nothing."""
+
+        def write(s: Space) -> str:
+            if isinstance(data, Rating):
+                return s.rate(data.user, data.item, data.rating, data.timestamp)
+            return s.rate_many(map(msgspec.structs.astuple, data))
+
+        return await logged(backend, space, write, wait, timeout)
+
+    @delete("/ratings", status_code=202, responses=WRITTEN)
+    async def unrate(
+        user: str,
+        item: str,
+        timestamp: str | None = None,
+        wait: Wait = False,
+        timeout: Timeout = 10,
+        space: SpaceName = None,
+    ) -> Response[Logged]:
+        """Remove one rating."""
+        return await logged(
+            backend, space, lambda s: s.unrate(user, item, timestamp), wait, timeout
+        )
+
+    @get("/ratings", responses=returns(dict[str, float]))
+    async def ratings(
+        user: str | None = None, item: str | None = None, space: SpaceName = None
+    ) -> Any:
+        """A user's ratings by item, or an item's by user. With both, just that one."""
+
+        def read(s: Space) -> dict[str, float]:
+            if user is not None and item is not None:
+                return {} if (rating := s.rating(user, item)) is None else {item: rating}
+            if user is None and item is None:
+                raise InputError("say whose ratings to read, with user= or item=")
+            return s.items.ratings(item or "") if user is None else s.users.ratings(user)
+
+        return await backend.work_out(space, read)
+
+    @get("/wait", responses=returns(dict[str, bool]))
+    async def wait(
+        position: str | None = None, timeout: Timeout = 10, space: SpaceName = None
+    ) -> Any:
+        """Answer once a position is visible, or with 408. By default, the last one logged."""
+        await backend.wait(space, position, timeout)
+        return {"visible": True}
+
+    @get("/predict", responses=returns(Prediction))
+    async def predict(
+        user: str,
+        item: str,
+        by: By | None = None,
+        method: Literal["baseline", "means"] = "baseline",
+        k: K = predict_query.NEIGHBORS,
+        shrinkage: Shrinkage = predict_query.SHRINKAGE,
+        space: SpaceName = None,
+    ) -> Any:
+        """The rating that a user would give an item."""
+        return await backend.work_out(
+            space, lambda s: s.predict(user, item, by, method, k, shrinkage)
+        )
+
+    async def recommended(scope: Any, asked: RecommendQuery, space: str | None) -> Any:
+        restricted = scope["state"]["restricted"]
+        if restricted and asked.user is not None and asked.among is not None:
+            raise HTTPException(
+                "`among` shows what a user has rated, so it needs the API key", status_code=403
+            )
+        found = await backend.work_out(
+            space, lambda s: s.recommend(**msgspec.structs.asdict(asked))
+        )
+        # Reasons are a user's own items, and scores are sums of ratings.
+        private: dict[str, object] = {"score": None}
+        if asked.user is not None:
+            private["because"] = []
+        return [each | private for each in found] if restricted else found
+
+    @get("/recommend", opt=READ, responses=returns(list[Recommendation]))
+    async def recommend(
+        scope: Any,
+        user: str | None = None,
+        k: K = 10,
+        offset: Offset = 0,
+        by: By | None = None,
+        metric: Metric | None = None,
+        exclude: Ids = None,
+        among: Ids = None,
+        space: SpaceName = None,
+    ) -> Any:
+        """Items that a user has not rated, best first."""
+        return await recommended(
+            scope, RecommendQuery(user, None, k, offset, by, metric, exclude, among), space
+        )
+
+    @post("/recommend", status_code=200, opt=READ, responses=returns(list[Recommendation]))
+    async def recommend_from_body(scope: Any, data: RecommendQuery, space: SpaceName = None) -> Any:
+        """The same, for a user or for a visitor's `ratings`, which are not stored."""
+        return await recommended(scope, data, space)
+
+    handlers = [rate, unrate, ratings, wait, predict, recommend, recommend_from_body]
+    return Router("/v1", route_handlers=handlers, tags=["ratings"])

@@ -1,0 +1,135 @@
+"""Running the service: uvicorn's processes, and a supervised worker beside them."""
+
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import uvicorn
+
+from streamsim import logs
+from streamsim.errors import InputError
+from streamsim.space import Space, connect
+from streamsim.web.access import Keys, is_loopback
+from streamsim.worker import Worker
+
+if TYPE_CHECKING:
+    from litestar import Litestar
+
+log = logging.getLogger("streamsim")
+
+_RESTART_SECONDS = 1.0, 30.0
+_GRACE_SECONDS = 10
+
+
+def serve(
+    space: Space, url: str | None, host: str, port: int, processes: int, with_worker: bool
+) -> None:
+    """Until SIGINT or SIGTERM. Requests in hand are answered, and the batch in hand is written."""
+    keys = Keys.from_environment()
+    if not keys.api and not is_loopback(host):
+        raise InputError(
+            f"serving on {host} lets others in; set STREAMSIM_API_KEY, or use 127.0.0.1"
+        )
+    in_memory = space._catalog.server.where == "memory://"
+    if in_memory and processes > 1:
+        raise InputError("memory:// belongs to one process; leave --processes out, or use a server")
+    port = _free(host, port)
+    if space._catalog.requested:
+        space.create()
+    # The environment, unlike arguments, keeps a password out of the process list.
+    os.environ.update(STREAMSIM_SPACE=space.name, **({"STREAMSIM_URL": url} if url else {}))
+    with ExitStack() as stack:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(
+            TemporaryDirectory(prefix="streamsim-")
+        )
+        if with_worker:
+            stack.enter_context(_worker_thread(space) if in_memory else _worker_process())
+        # uvicorn raises the signal again once it has stopped. By then it has been dealt with.
+        for each in signal.SIGINT, signal.SIGTERM:
+            signal.signal(each, lambda *_: None)
+        log.info(
+            "Serving %r at http://%s:%d/", space.name, f"[{host}]" if ":" in host else host, port
+        )
+        uvicorn.run(
+            f"{__name__}:application" if processes > 1 else lambda: application(space),
+            factory=True,
+            host=host,
+            port=port,
+            workers=processes,
+            log_config=None,
+            access_log=False,  # queries hold ids
+            server_header=False,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+
+
+def application(space: Space | None = None) -> "Litestar":
+    from streamsim.web.app import create_app  # only now, since it reads PROMETHEUS_MULTIPROC_DIR
+
+    logs.configure()
+    sys.setswitchinterval(0.0005)  # a thread with a large request must soon yield to a lookup
+    return create_app(
+        space or connect(space=os.environ["STREAMSIM_SPACE"]), Keys.from_environment()
+    )
+
+
+def _free(host: str, port: int) -> int:
+    """The port, which is chosen here if it is 0."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        with socket.create_server((host, port), family=family) as listener:
+            return int(listener.getsockname()[1])
+    except (OSError, OverflowError) as error:
+        raise InputError(
+            f"cannot listen on {host} port {port} ({error}); try another --port"
+        ) from None
+
+
+@contextmanager
+def _worker_process() -> Iterator[None]:
+    """It stops when its standard input closes, so it cannot outlive us even if we are killed."""
+    done = threading.Event()
+
+    def supervise() -> None:
+        pause = _RESTART_SECONDS[0]
+        while not done.is_set():
+            command = [sys.executable, "-m", "streamsim", "worker", "--bundled"]
+            with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as worker:
+                while worker.poll() is None and not done.wait(0.1):
+                    pause = max(_RESTART_SECONDS[0], pause - 0.1)
+            if not done.is_set():
+                log.warning(
+                    "the worker exited with %d; starting another in %.0f s",
+                    worker.returncode,
+                    pause,
+                )
+                done.wait(pause)
+                pause = min(2 * pause + 3, _RESTART_SECONDS[1])
+
+    supervisor = threading.Thread(target=supervise)
+    supervisor.start()
+    try:
+        yield
+    finally:
+        done.set()
+        supervisor.join()
+
+
+@contextmanager
+def _worker_thread(space: Space) -> Iterator[None]:
+    worker = Worker(space)
+    thread = threading.Thread(target=worker.run)
+    thread.start()
+    try:
+        yield
+    finally:
+        worker.stop()
+        thread.join()

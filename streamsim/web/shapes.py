@@ -1,0 +1,94 @@
+"""What requests may hold, and their limits."""
+
+from collections.abc import Sequence
+from functools import cache
+from types import GenericAlias
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from litestar.openapi.datastructures import ResponseSpec
+from litestar.params import Parameter
+from msgspec import Meta, Struct, defstruct
+
+from streamsim.measures.formulas import MEASURES
+from streamsim.web.errors import Problem
+
+MAX_BODY_BYTES = 8_000_000
+MAX_LIST = 10_000
+MAX_K = 1000
+MAX_WAIT_SECONDS = 60
+
+Id = str | int | float
+Metric = Annotated[
+    str, Meta(description=", ".join(MEASURES), extra_json_schema={"enum": list(MEASURES)})
+]
+By = Literal["users", "items"]
+
+
+SpaceName = Annotated[
+    str | None, Parameter(description="Default: the one being served. Another must exist already.")
+]
+K = Annotated[int, Parameter(description="How many.", ge=0, le=MAX_K)]
+Offset = Annotated[int, Parameter(description="How many to skip.", ge=0, le=MAX_LIST)]
+MinOverlap = Annotated[
+    int, Parameter(description="The fewest shared ratings that count.", ge=0, le=2**31 - 1)
+]
+Shrinkage = Annotated[
+    float, Parameter(description="The overlap at which a value counts for half.", ge=0, le=1e9)
+]
+Ids = Annotated[list[str] | None, Parameter(description="Repeat the parameter for each id.")]
+Wait = Annotated[
+    bool, Parameter(description="Answer 200 once it is visible, or 202 if `timeout` passes first.")
+]
+Timeout = Annotated[float, Parameter(description="Seconds to wait.", ge=0, le=MAX_WAIT_SECONDS)]
+
+
+class Rating(Struct, forbid_unknown_fields=True):
+    user: Id
+    item: Id
+    rating: float
+    timestamp: float | str | None = None
+
+
+Ratings = Rating | Annotated[list[Rating], Meta(max_length=MAX_LIST)]
+Pairs = Annotated[list[tuple[Id, Id]], Meta(max_length=MAX_LIST)]
+Labels = Annotated[dict[str, str | None], Meta(max_length=MAX_LIST)]
+_IdList = Annotated[Sequence[Id], Meta(max_length=MAX_LIST)]
+
+
+class PairQuery(Struct, forbid_unknown_fields=True):
+    pairs: Pairs
+    metric: Metric | None = None
+    min_overlap: int | None = None
+
+
+class RecommendQuery(Struct, forbid_unknown_fields=True):
+    user: Id | None = None
+    ratings: Annotated[dict[str, float], Meta(max_length=MAX_LIST)] | None = None
+    k: Annotated[int, Meta(ge=0, le=MAX_K)] = 10
+    offset: Annotated[int, Meta(ge=0, le=MAX_LIST)] = 0
+    by: By | None = None
+    metric: Metric | None = None
+    exclude: _IdList | None = None
+    among: _IdList | None = None
+
+
+class Logged(Struct):
+    position: str
+
+
+def returns(result: Any) -> dict[int, ResponseSpec]:
+    """A route's responses, for the OpenAPI document."""
+    problem = ResponseSpec(
+        Problem, generate_examples=False, description="The cause and the remedy."
+    )
+    answer = ResponseSpec(_shape(result), generate_examples=False, description="The answer.")
+    return {200: answer, **dict.fromkeys((400, 401, 403, 404, 408, 413, 415, 503), problem)}
+
+
+@cache
+def _shape(result: Any) -> Any:
+    """Named tuples are sent as objects."""
+    if hasattr(result, "_fields"):
+        fields = [(name, _shape(kind)) for name, kind in result.__annotations__.items()]
+        return defstruct(result.__name__, fields)
+    return GenericAlias(list, _shape(*get_args(result))) if get_origin(result) is list else result

@@ -1,0 +1,158 @@
+"""The routes under /v1/users and /v1/items."""
+
+from typing import Any
+
+from litestar import Response, Router, delete, get, post, put
+
+from streamsim.events.ids import Kind
+from streamsim.query.explain import Explanation
+from streamsim.query.neighbors import SHRINKAGE, Neighbor
+from streamsim.query.pairs import Similarity, Stats
+from streamsim.query.search import Match
+from streamsim.side import Side
+from streamsim.space import Space
+from streamsim.web.access import READ
+from streamsim.web.backend import Backend
+from streamsim.web.ratings import WRITTEN, logged
+from streamsim.web.shapes import (
+    Ids,
+    K,
+    Labels,
+    Logged,
+    Metric,
+    MinOverlap,
+    Offset,
+    PairQuery,
+    Pairs,
+    Shrinkage,
+    SpaceName,
+    Timeout,
+    Wait,
+    returns,
+)
+
+_REVEALING = ("cosine", "adjusted_cosine", "euclidean", "msd")
+_PRIVATE_OVERLAP = 3
+
+
+def side_routes(backend: Backend, kind: Kind) -> Router:
+    def side(space: Space) -> Side:
+        return space.items if kind is Kind.ITEM else space.users
+
+    def least(scope: Any, metric: str, min_overlap: int) -> int:
+        """Over one or two ratings, these measures would give a reader the ratings away."""
+        hidden = scope["state"]["restricted"] and metric in _REVEALING
+        return max(min_overlap, _PRIVATE_OVERLAP) if hidden else min_overlap
+
+    @get("/similarity", opt=READ, responses=returns(Similarity))
+    async def similarity(
+        scope: Any,
+        a: str,
+        b: str,
+        metric: Metric = "pearson",
+        min_overlap: MinOverlap = 1,
+        space: SpaceName = None,
+    ) -> Any:
+        """The plain measure of one pair."""
+        run = backend.work_out if metric == "adjusted_cosine" else backend.look_up
+        overlap = least(scope, metric, min_overlap)
+        return await run(space, lambda s: side(s).similarity(a, b, metric, overlap))
+
+    @post("/similarities", status_code=200, opt=READ, responses=returns(list[Similarity]))
+    async def similarities(
+        scope: Any,
+        data: Pairs | PairQuery,
+        metric: Metric = "pearson",
+        min_overlap: MinOverlap = 1,
+        space: SpaceName = None,
+    ) -> Any:
+        """The same for a list of pairs, in their order."""
+        asked = data if isinstance(data, PairQuery) else PairQuery(data)
+        metric = asked.metric or metric
+        overlap = least(
+            scope, metric, min_overlap if asked.min_overlap is None else asked.min_overlap
+        )
+        return await backend.work_out(
+            space, lambda s: side(s).similarities(asked.pairs, metric, overlap)
+        )
+
+    @get("/neighbors", opt=READ, responses=returns(list[Neighbor]))
+    async def neighbors(
+        scope: Any,
+        id: str,
+        k: K = 10,
+        offset: Offset = 0,
+        metric: Metric = "pearson",
+        min_overlap: MinOverlap = 1,
+        shrinkage: Shrinkage = SHRINKAGE,
+        exclude: Ids = None,
+        among: Ids = None,
+        space: SpaceName = None,
+    ) -> Any:
+        """The most similar, by value × overlap / (overlap + shrinkage)."""
+        options = k, offset, metric, least(scope, metric, min_overlap), shrinkage, exclude, among
+        return await backend.work_out(space, lambda s: side(s).neighbors(id, *options))
+
+    @get("/stats", responses=returns(Stats))
+    async def stats(a: str, b: str, ddof: int = 1, space: SpaceName = None) -> Any:
+        """Means, variances, covariance and the significance of Pearson's r."""
+        return await backend.work_out(space, lambda s: side(s).stats(a, b, ddof))
+
+    @get("/explain", responses=returns(Explanation))
+    async def explain(a: str, b: str, space: SpaceName = None) -> Any:
+        """The shared ratings, and each step from them to Pearson's r."""
+        return await backend.work_out(space, lambda s: side(s).explain(a, b))
+
+    @get("/search", responses=returns(list[Match]))
+    async def search(q: str = "", k: K = 10, space: SpaceName = None) -> Any:
+        """Find by part of an id or a label."""
+        return await backend.work_out(space, lambda s: side(s).search(q, k))
+
+    @get("/labels", responses=returns(dict[str, str]))
+    async def labels(id: Ids = None, space: SpaceName = None) -> Any:
+        """The display names of some ids."""
+        return await backend.work_out(space, lambda s: side(s).labels(id))
+
+    @put("/labels", status_code=204)
+    async def label(data: Labels, space: SpaceName = None) -> None:
+        """Set display names. null removes one."""
+        await backend.write(space, lambda s: side(s).label(data))
+
+    @get("/hidden", responses=returns(list[str]))
+    async def hidden(space: SpaceName = None) -> Any:
+        """The ids that are kept out of rankings."""
+        return await backend.work_out(space, lambda s: side(s).hidden())
+
+    @put("/hidden", status_code=204)
+    async def hide(id: str, space: SpaceName = None) -> None:
+        """Keep an id out of all rankings."""
+        await backend.write(space, lambda s: side(s).hide(id))
+
+    @delete("/hidden")
+    async def unhide(id: str, space: SpaceName = None) -> None:
+        """Let it be ranked again."""
+        await backend.write(space, lambda s: side(s).unhide(id))
+
+    @delete("/", status_code=202, responses=WRITTEN)
+    async def erase(
+        id: str, wait: Wait = False, timeout: Timeout = 10, space: SpaceName = None
+    ) -> Response[Logged]:
+        """Forget an id entirely."""
+        erase = Space.erase_item if kind is Kind.ITEM else Space.erase_user
+        return await logged(backend, space, lambda s: erase(s, id), wait, timeout)
+
+    handlers = [
+        similarity,
+        similarities,
+        neighbors,
+        stats,
+        explain,
+        search,
+        labels,
+        label,
+        hidden,
+        hide,
+        unhide,
+        erase,
+    ]
+    return Router(f"/v1/{kind.plural}", route_handlers=handlers, tags=[kind.plural])
