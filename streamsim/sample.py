@@ -1,7 +1,6 @@
 """Made-up viewers rating made-up films, for the demo."""
 
 import math
-import os
 import threading
 import time
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ import numpy as np
 
 from streamsim.errors import RetryableError
 from streamsim.space import Space, connect
+from streamsim.worker import Worker
 
 _NAMES = ["ann", "bob", "cy", "dee", "eli", "fay", "gus", "hal", "ida", "jo", "kit", "lou"]
 _GENRES = {
@@ -89,4 +89,6 @@ def feed(space: Space, done: threading.Event) -> None:
 
 
 if __name__ == "__main__":  # the producer in docker-compose.yml
-    feed(connect(space=os.environ.get("STREAMSIM_SPACE", "default")), threading.Event())
+    demo = connect(space="demo", compare="both")
+    threading.Thread(target=Worker(demo).run, daemon=True).start()
+    feed(demo, threading.Event())

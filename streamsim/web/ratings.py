@@ -28,6 +28,7 @@ from streamsim.web.shapes import (
     SpaceName,
     Timeout,
     Wait,
+    limit,
     returns,
 )
 
@@ -52,6 +53,7 @@ def rating_routes(backend: Backend) -> Router:
         data: Ratings, wait: Wait = False, timeout: Timeout = 10, space: SpaceName = None
     ) -> Response[Logged]:
         """Log one rating, or a list of them: all or nothing."""
+        limit(data)
 
         def write(s: Space) -> str:
             if isinstance(data, Rating):

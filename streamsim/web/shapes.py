@@ -9,6 +9,7 @@ from litestar.openapi.datastructures import ResponseSpec
 from litestar.params import Parameter
 from msgspec import Meta, Struct, defstruct
 
+from streamsim.errors import InputError
 from streamsim.measures.formulas import MEASURES
 from streamsim.web.errors import Problem
 
@@ -74,6 +75,12 @@ class RecommendQuery(Struct, forbid_unknown_fields=True):
 
 class Logged(Struct):
     position: str
+
+
+def limit(body: object) -> None:
+    """Litestar checks the length of a field, but not of the body itself."""
+    if isinstance(body, list | dict) and len(body) > MAX_LIST:
+        raise InputError(f"a request may hold {MAX_LIST} entries, not {len(body)}; send several")
 
 
 def returns(result: Any) -> dict[int, ResponseSpec]:

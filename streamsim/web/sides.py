@@ -28,6 +28,7 @@ from streamsim.web.shapes import (
     SpaceName,
     Timeout,
     Wait,
+    limit,
     returns,
 )
 
@@ -67,6 +68,7 @@ def side_routes(backend: Backend, kind: Kind) -> Router:
         space: SpaceName = None,
     ) -> Any:
         """The same for a list of pairs, in their order."""
+        limit(data)
         asked = data if isinstance(data, PairQuery) else PairQuery(data)
         metric = asked.metric or metric
         overlap = least(
@@ -116,6 +118,7 @@ def side_routes(backend: Backend, kind: Kind) -> Router:
     @put("/labels", status_code=204)
     async def label(data: Labels, space: SpaceName = None) -> None:
         """Set display names. null removes one."""
+        limit(data)
         await backend.write(space, lambda s: side(s).label(data))
 
     @get("/hidden", responses=returns(list[str]))

@@ -1,0 +1,48 @@
+# STREAMSIM_API_KEY=... docker compose up [--scale worker=2]
+# Add `--profile demo` before `up` for a stream of made-up ratings, in a space of its own:
+# http://127.0.0.1:8000/?space=demo
+
+x-streamsim: &streamsim
+  build: .
+  restart: unless-stopped
+  stop_grace_period: 60s
+  environment: &environment
+    STREAMSIM_URL: redis://redis:6379
+    STREAMSIM_SPACE: ${STREAMSIM_SPACE:-default}
+  depends_on:
+    redis:
+      condition: service_healthy
+
+services:
+  redis:
+    image: redis:8
+    command: [redis-server, --appendonly, "yes", --appendfsync, always, --save, "",
+              --maxmemory, "${REDIS_MAXMEMORY:-2gb}", --maxmemory-policy, noeviction]
+    restart: unless-stopped
+    volumes: [data:/data]
+    healthcheck:
+      test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
+      interval: 2s
+      start_period: 5m
+
+  worker:
+    <<: *streamsim
+    command: [worker]
+
+  api:
+    <<: *streamsim
+    command: [serve, --no-worker, --host, 0.0.0.0, --port, "8000"]
+    environment:
+      <<: *environment
+      STREAMSIM_API_KEY: ${STREAMSIM_API_KEY:?set it to a long random text}
+      STREAMSIM_READ_KEY: ${STREAMSIM_READ_KEY:-}
+    ports: ["127.0.0.1:8000:8000"]
+
+  demo:
+    <<: *streamsim
+    profiles: [demo]
+    init: true
+    entrypoint: [python, -m, streamsim.sample]
+
+volumes:
+  data:

@@ -1,0 +1,92 @@
+"""The service as processes: stopping, supervising, and losing Redis."""
+
+import os
+import signal
+import subprocess
+import threading
+from itertools import count
+
+import httpx
+
+import streamsim
+from tests.support.commands import start
+from tests.support.servers import free_port, until
+from tests.support.service import answers, serving
+
+
+def worker_pids(space):
+    return [int(name.split(":")[1]) for name in space._catalog.workers.alive()]
+
+
+def test_sigterm_under_load_loses_nothing_acknowledged(server, space):
+    acknowledged = []
+
+    def produce(user):
+        try:
+            for item in count():
+                event = {"user": user, "item": item, "rating": 1}
+                service.client.post("/v1/ratings", json=event).raise_for_status()
+                acknowledged.append((user, item))
+        except httpx.TransportError:
+            return
+
+    with serving(server.url, space.name, "--compare", "both", "--processes", 2) as service:
+        producers = [threading.Thread(target=produce, args=(user,)) for user in "abc"]
+        for producer in producers:
+            producer.start()
+        until(lambda: len(acknowledged) > 100 and space.info()["ratings"])
+        service.process.terminate()
+        assert service.process.wait(60) == 0
+        for producer in producers:
+            producer.join()
+    assert worker_pids(space) == []
+    space.wait()
+    stored = {user: space.users.ratings(user) for user in "abc"}
+    assert all(str(item) in stored[user] for user, item in acknowledged)
+
+
+def test_the_worker_is_restarted_and_never_left_behind(server, space):
+    with serving(server.url, space.name, "--compare", "both") as service:
+        (first,) = until(lambda: worker_pids(space))
+        os.kill(first, signal.SIGKILL)
+        event = {"user": 1, "item": 1, "rating": 1}
+        assert (
+            service.client.post("/v1/ratings?wait=true&timeout=60", json=event).status_code == 200
+        )
+        assert "the worker exited" in service.log()
+        service.process.kill()
+        until(lambda: not worker_pids(space))
+
+
+def test_redis_full_or_away_is_503(own_server):
+    with serving(own_server.url, "default", "--no-worker") as service:
+        own_server.client.config_set("maxmemory", 1)
+        full = service.client.post("/v1/ratings", json={"user": 1, "item": 1, "rating": 1})
+        assert (full.status_code, full.json()["error"], full.headers["Retry-After"]) == (
+            503,
+            "overloaded",
+            "1",
+        )
+        own_server.kill()
+        paths = "/health/live", "/health/ready", "/v1/users/similarity?a=1&b=2"
+        assert [service.client.get(path).status_code for path in paths] == [200, 503, 503]
+        assert "streamsim_up 0" in service.client.get("/metrics").text
+        own_server.start()
+        assert [service.client.get(path).status_code for path in paths] == [200] * 3
+
+
+def test_a_workers_own_metrics(server, cli):
+    port, space = free_port(), streamsim.connect(server.url, cli)
+    worker = start("worker", "--metrics-port", port, stderr=subprocess.DEVNULL)
+    try:
+        space.wait(space.rate("a", "b", 1), apply=False)
+        url = f"http://127.0.0.1:{port}/metrics"
+        until(
+            lambda: (
+                answers(url)
+                and "batch_duration_seconds_count 1.0" in httpx.get(url, trust_env=False).text
+            )
+        )
+    finally:
+        worker.terminate()
+    assert worker.wait(60) == 0
