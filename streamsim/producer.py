@@ -45,6 +45,10 @@ class Producer:
         self._append(lambda _: entries.erasure(kind, to_name(id)))
         return self._log.append(entries.MARK)  # the last entry is never trimmed: let it be this
 
+    def set_aside(self, reason: str, value: bytes) -> str:
+        """Record something that could not be an event among the rejections."""
+        return self._append(lambda _: entries.invalid(reason, value))
+
     def rate_tables(self, check: Callable[[Precision], Iterable[Events]]) -> str:
         """Log tables of events, once all of them have passed their checks."""
         precision = self._catalog.settings().precision

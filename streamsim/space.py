@@ -24,7 +24,8 @@ from streamsim.side import Side
 from streamsim.store import rejections
 from streamsim.store.catalog import Catalog
 from streamsim.store.rejections import Rejection
-from streamsim.store.servers import Url, open_server
+from streamsim.store.servers import open_server
+from streamsim.store.urls import Url
 from streamsim.waiting import Waiter
 
 if TYPE_CHECKING:

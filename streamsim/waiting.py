@@ -11,6 +11,7 @@ from streamsim.engine.tuning import Tuning
 from streamsim.errors import InputError, WaitTimeoutError
 from streamsim.store.catalog import Catalog, Definition
 from streamsim.store.lease import LeaseLostError
+from streamsim.store.link import InterruptedSessionError
 from streamsim.store.log import START, Log, order
 from streamsim.store.shard import Shard
 
@@ -96,7 +97,8 @@ class Waiter:
                 consumers[shard.index] = Consumer(self._catalog, definition, shard, self.tuning)
             consumer = consumers[shard.index]
             consumer.after_slice = check_time
-            with suppress(LeaseLostError), consumer.turn() as held:
+            # If its connection broke, the call below finds out whether Redis is back.
+            with suppress(LeaseLostError, InterruptedSessionError), consumer.turn() as held:
                 while held and order(consumer.state.position) < goal and consumer.apply_next():
                     if order(consumer.state.position) < goal:
                         check_time()

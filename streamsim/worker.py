@@ -6,6 +6,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from secrets import token_hex
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -125,11 +126,12 @@ class Worker:
         rank = names.index(self._name) if self._name in names else 0
         mine = shards[rank % len(shards) :: len(names) or 1]
         self._keep_only({(definition.generation, shard.index) for shard in mine})
+        tuning = replace(self._tuning, cache_bytes=self._tuning.cache_bytes // len(mine))
         for shard in mine:
             if (definition.generation, shard.index) not in self._tasks:
                 stop = threading.Event()
                 thread = threading.Thread(
-                    target=self._serve, args=(definition, shard, stop), daemon=True
+                    target=self._serve, args=(definition, shard, tuning, stop), daemon=True
                 )
                 self._tasks[definition.generation, shard.index] = _Task(thread, stop)
                 thread.start()
@@ -141,10 +143,12 @@ class Worker:
         for task in leaving:
             task.thread.join()
 
-    def _serve(self, definition: Definition, shard: Shard, stop: threading.Event) -> None:
+    def _serve(
+        self, definition: Definition, shard: Shard, tuning: Tuning, stop: threading.Event
+    ) -> None:
         from streamsim.engine.consumer import Consumer
 
-        consumer = Consumer(self._catalog, definition, shard, self._tuning)
+        consumer = Consumer(self._catalog, definition, shard, tuning)
         try:
             while not stop.is_set():
                 try:

@@ -1,11 +1,13 @@
 """Commands about the state of a space and of the private server."""
 
+from pathlib import Path
+
 from streamsim.cli.app import command
 from streamsim.cli.output import Report, Table, size
 from streamsim.errors import InputError
 from streamsim.space import Space
 from streamsim.store.local import LocalServer
-from streamsim.store.servers import folder_of
+from streamsim.store.urls import resolve
 
 
 @command()
@@ -23,8 +25,8 @@ def info(space: Space) -> Report:
 @command()
 def stop(url: str | None) -> Report:
     """Stop the private local server. Its data stays, and the next command starts it again."""
-    folder = folder_of(url)
-    if folder is None:
+    folder = resolve(url)
+    if not isinstance(folder, Path):
         raise InputError("`stop` is for the private server only; give its folder as --url")
     stopped = LocalServer(folder).stop()
     said = f"Stopped the server in {folder}." if stopped else f"No server is running in {folder}."

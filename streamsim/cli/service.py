@@ -11,10 +11,12 @@ import typer
 
 from streamsim import logs
 from streamsim.cli.app import command
+from streamsim.errors import InputError
 from streamsim.options import choice, whole
 from streamsim.settings import Requested
 from streamsim.space import Space
-from streamsim.worker import Worker
+from streamsim.supervising import burst_processes, shared_with_children, worker_processes
+from streamsim.worker import Applied, Worker
 
 Host = Annotated[str, typer.Option(help="Any but a loopback address needs STREAMSIM_API_KEY.")]
 Port = Annotated[int, typer.Option(help="0 takes any that is free.")]
@@ -29,8 +31,10 @@ LogFormat = Annotated[
 @command(reports=False)
 def worker(
     space: Space,
+    url: str | None,
     settings: Requested,
     burst: Annotated[bool, typer.Option("--burst", help="Stop once the log is applied.")] = False,
+    processes: Annotated[int, typer.Option(help="One for each shard, at most, is of use.")] = 1,
     metrics_port: Annotated[int | None, typer.Option(help="Serve Prometheus metrics here.")] = None,
     metrics_host: Annotated[
         str, typer.Option(help="The address for that. Metrics hold no ids.")
@@ -40,28 +44,70 @@ def worker(
 ) -> None:
     """Apply the log as events arrive."""
     logs.configure(choice("--log-format", log_format, ("text", "json")))
-    on_batch = None
-    if bundled or metrics_port is not None:
-        from prometheus_client import start_http_server
+    if whole("--processes", processes, 1, 256) == 1:
+        wanted = bundled or metrics_port is not None
+        running = Worker(
+            space, on_batch=_metrics(space, metrics_host, metrics_port) if wanted else None
+        )
+        stop_on_signal(running.stop)
+        if bundled:
+            threading.Thread(target=_stop_with_parent, args=(running,), daemon=True).start()
+        return running.run(burst=burst)
+    if space._catalog.requested:
+        space.create()
+    with shared_with_children(url, space.name):
+        _metrics(space, metrics_host, metrics_port)
+        if burst:
+            raise typer.Exit(burst_processes(processes))
+        stop_on_signal((stopping := threading.Event()).set)
+        with worker_processes(processes):
+            stopping.wait()
+    return None
 
-        from streamsim.metrics import Metrics
 
-        metrics = Metrics(space)
-        on_batch = metrics.record_batch
-        if metrics_port is not None:
-            start_http_server(
-                whole("--metrics-port", metrics_port, 0, 65535), metrics_host, metrics.registry
-            )
-    running = Worker(space, on_batch=on_batch)
-    stop_on_signal(running.stop)
+def _metrics(space: Space, host: str, port: int | None) -> Callable[[Applied], None]:
+    from prometheus_client import start_http_server
 
-    def stop_with_parent() -> None:
-        os.read(0, 1)  # returns when `serve` closes the pipe, or dies
-        running.stop()
+    from streamsim.metrics import Metrics
 
-    if bundled:
-        threading.Thread(target=stop_with_parent, daemon=True).start()
-    running.run(burst=burst)
+    metrics = Metrics(space)
+    if port is not None:
+        start_http_server(whole("--metrics-port", port, 0, 65535), host, metrics.registry)
+    return metrics.record_batch
+
+
+def _stop_with_parent(worker: Worker) -> None:
+    os.read(0, 1)  # returns when the parent closes the pipe, or dies
+    worker.stop()
+
+
+@command(reports=False)
+def consume(
+    space: Space,
+    settings: Requested,
+    brokers: Annotated[str, typer.Option(metavar="HOST:PORT,...", help="Kafka's address.")],
+    topic: Annotated[list[str], typer.Option(help="May be repeated.")],
+    group: Annotated[str | None, typer.Option(help="Default: streamsim-SPACE.")] = None,
+    config: Annotated[
+        typer.FileText | None,
+        typer.Option(help="A file of librdkafka's NAME=VALUE settings.", encoding="utf-8-sig"),
+    ] = None,
+    burst: Annotated[bool, typer.Option("--burst", help="Stop at the topics' end.")] = False,
+    log_format: LogFormat = "text",
+) -> None:
+    """Move JSON rating events from Kafka into the log."""
+    from streamsim.io import kafka
+
+    logs.configure(choice("--log-format", log_format, ("text", "json")))
+    lines = [line.strip() for line in config or () if line.strip() and not line.startswith("#")]
+    if not all("=" in line for line in lines):
+        raise InputError("each line of --config must be NAME=VALUE")
+    options = {
+        name.strip(): value.strip() for name, _, value in (line.partition("=") for line in lines)
+    }
+    options |= {"bootstrap.servers": brokers} | ({"group.id": group} if group else {})
+    stop_on_signal((stopping := threading.Event()).set)
+    kafka.consume(space, topic, options, stopping, burst=burst)
 
 
 @command(reports=False)

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from streamsim.errors import InputError
 from streamsim.events.precision import Precision
-from streamsim.events.table import EVENT, REMOVED, TABLE_EVENTS, Events
+from streamsim.events.table import REMOVED, TABLE_EVENTS, Event, Events
 from streamsim.events.times import EARLIEST_MS, MAX_AHEAD_MS, TOO_FAR_AHEAD, WHEN_LOGGED
 from streamsim.store import entries
-from streamsim.store.entries import Erasure, Event, Fields, Packed
+from streamsim.store.entries import Erasure, Fields, Packed
 from streamsim.store.log import Entry, Log, order
 from streamsim.store.rejections import KEPT, Rejection
 
@@ -45,9 +45,8 @@ class Batch:
         self.rejections.append(Rejection.of(position, reason, fields))
 
     def tabulate(self) -> None:
-        if singles := self.singles:
-            rows = np.array([(i, i, e.steps, e.ms) for i, e in enumerate(singles)], EVENT)
-            self.tables.append(Events(([e.user for e in singles], [e.item for e in singles]), rows))
+        if self.singles:
+            self.tables.append(Events.of(self.singles))
             self.singles = []
 
     def note_origin(self, position: str, events: int) -> None:

@@ -22,6 +22,13 @@ TABLE_EVENTS = 50_000
 """The most events in one table on its way to the log."""
 
 
+class Event(NamedTuple):
+    user: bytes
+    item: bytes
+    steps: int
+    ms: int
+
+
 class Events(NamedTuple):
     """Events in order. Each row's `user` and `item` index the two lists of names."""
 
@@ -41,6 +48,11 @@ class Events(NamedTuple):
         """In pieces that are small enough to log."""
         starts = range(0, len(self.rows), TABLE_EVENTS)
         return (self.take(slice(at, at + TABLE_EVENTS)) for at in starts)
+
+    @staticmethod
+    def of(events: Sequence[Event]) -> "Events":
+        rows = np.array([(at, at, e.steps, e.ms) for at, e in enumerate(events)], EVENT)
+        return Events(([e.user for e in events], [e.item for e in events]), rows)
 
     @staticmethod
     def concat(tables: Sequence["Events"]) -> "Events":

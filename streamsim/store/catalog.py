@@ -85,7 +85,9 @@ class Catalog:
     def switch(self, old: Definition | None, new: Definition) -> bool:
         """Make a drafted generation the current one, if `old` still is."""
         texts = old.dump() if old else "", new.dump()
-        switched = self.link.call("EVALSHA", _SWITCH.sha, 1, self.keys.meta, *texts)
+        for shard in self.shards(new):
+            shard.link.write([shard.restamp()])  # its replicas must have it before the old one goes
+        (switched,) = self.link.write([("EVALSHA", _SWITCH.sha, 1, self.keys.meta, *texts)])
         self.retire_previous()
         return bool(switched)
 
@@ -101,7 +103,7 @@ class Catalog:
         while (definition := self.read()) is None:
             health.require_safe(self.link)
             draft = self.draft(settings or self.proposed, token_hex(16))
-            self.link.call("HSETNX", self.keys.meta, "definition", draft.dump())
+            self.link.write([("HSETNX", self.keys.meta, "definition", draft.dump())])
             if self.link.call("HGET", self.keys.meta, "definition") != draft.dump().encode():
                 for shard in self.shards(draft):  # another process was first
                     shard.link.call("DEL", shard.keys.stamp)
@@ -118,7 +120,7 @@ class Catalog:
         settings.precision.bounds  # noqa: B018  (raises if `decimals` cannot hold `scale`)
         definition = Definition(settings, token_hex(4), secret)
         for shard in self.shards(definition):
-            shard.link.call(*shard.restamp(new=True))
+            shard.link.write([shard.restamp(new=True)])
         return definition
 
     def shards(self, definition: Definition) -> list[Shard]:

@@ -20,13 +20,13 @@ def set_labels(catalog: Catalog, kind: Kind, labels: Mapping[bytes, bytes]) -> N
         kept = list(chain.from_iterable(each for each in some if each[1]))
         removed = [name for name, label in some if not label]
         commands = [("HSET", key, *kept), ("HDEL", key, *removed)]
-        catalog.link.batch([command for command in commands if len(command) > 2])
+        catalog.link.write([command for command in commands if len(command) > 2])
     _announce(catalog)
 
 
 def set_hidden(catalog: Catalog, kind: Kind, names: list[bytes], hidden: bool) -> None:
     if names:
-        catalog.link.call("SADD" if hidden else "SREM", catalog.keys.hidden[kind], *names)
+        catalog.link.write([("SADD" if hidden else "SREM", catalog.keys.hidden[kind], *names)])
         _announce(catalog)
 
 

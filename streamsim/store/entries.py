@@ -9,7 +9,7 @@ import numpy as np
 from streamsim.errors import InputError, quote
 from streamsim.events.ids import KINDS, MAX_ID_BYTES, Kind, to_name
 from streamsim.events.precision import DECIMALS, Precision
-from streamsim.events.table import EVENT, REMOVED, Events
+from streamsim.events.table import EVENT, REMOVED, Event, Events
 from streamsim.events.times import WHEN_LOGGED, to_ms
 
 Fields: TypeAlias = list[bytes]
@@ -27,13 +27,6 @@ _NEEDED_FIELDS = {
 }
 # Other fields are ignored, but ignoring one of these would change what the producer meant.
 _MISSPELT = re.compile(rb"op|operation|ts|time|time.?sta?mp.*", re.IGNORECASE)
-
-
-class Event(NamedTuple):
-    user: bytes
-    item: bytes
-    steps: int
-    ms: int
 
 
 class Erasure(NamedTuple):
@@ -70,6 +63,10 @@ def plain(user: bytes, item: bytes, rating: str | None, ms: int) -> Fields:
 MARK: Fields = [b"op", b"mark"]
 
 
+def invalid(reason: str, value: bytes) -> Fields:
+    return [b"op", b"invalid", b"reason", reason.encode(), b"value", value[:1000]]
+
+
 def erasure(kind: Kind, name: bytes) -> Fields:
     return [b"op", b"erase_" + kind.noun.encode(), kind.noun.encode(), name]
 
@@ -90,6 +87,8 @@ def decode(fields: Fields, logged_ms: int, precision: Precision) -> Event | Eras
         return _decode_packed(fields)
     entry = dict(zip(fields[::2], fields[1::2], strict=True))
     op = entry.get(b"op", b"rate")
+    if op == b"invalid":  # a source has found it so, and says why
+        raise InputError(entry.get(b"reason", op)[:500].decode(errors="replace"))
     if op not in _NEEDED_FIELDS:
         raise InputError(f"the op {_show(op)} is not rate, unrate, erase_user or erase_item")
     if 2 * len(entry) != len(fields):

@@ -23,6 +23,7 @@ Connection: TypeAlias = Any
 
 pack: Callable[[Command], bytes] = hiredis.pack_command
 
+_REPLICA_MS = 2000
 _SEND_BYTES = 128 * 1024  # joining more than this costs more in page faults than it saves in calls
 
 # Redis gives these answers instead of running the command, so even a write may be sent again.
@@ -34,6 +35,10 @@ _NOT_RUN = (
     driver.TryAgainError,
 )
 _BROKEN = (driver.ConnectionError, driver.TimeoutError, driver.InvalidResponse)
+
+
+class InterruptedSessionError(UnavailableError):
+    """A session's connection broke or was redirected. A new one may well work."""
 
 
 def send(connection: Connection, packed: Sequence[bytes]) -> None:
@@ -50,7 +55,10 @@ def receive(connection: Connection, count: int) -> list[Any]:
 class Link:
     """A pool of connections to whichever server holds one hash tag. Safe in threads and forks."""
 
-    def __init__(self, dial: Callable[[], Connection], where: str, patience_seconds: float) -> None:
+    def __init__(
+        self, dial: Callable[[], Connection], where: str, patience_seconds: float, replicas: int
+    ) -> None:
+        self.replicas = replicas
         self._dial = dial
         self._where = where
         self._patience_seconds = patience_seconds
@@ -99,6 +107,18 @@ class Link:
             pause = min(2 * pause + 0.01, 0.2)
         return []
 
+    def write(self, commands: Sequence[Command], *, once: bool = False) -> list[Any]:
+        """`batch`, acknowledged only when the replicas that the URL asks for have it too."""
+        if not self.replicas:
+            return self.batch(commands, once=once)
+        *replies, reached = self.batch([*commands, ("WAIT", self.replicas, _REPLICA_MS)], once=once)
+        if reached < self.replicas:
+            raise UnavailableError(
+                f"only {reached} of {self.replicas} replicas at {self._where} have the write, so a "
+                "failover could lose it. Send it again once they are back"
+            )
+        return replies
+
     @contextmanager
     def session(self) -> Iterator[Connection]:
         """One connection, for a conversation that cannot be retried."""
@@ -106,7 +126,8 @@ class Link:
             with self._borrow(probe=False) as connection:
                 yield connection
         except driver.RedisError as error:
-            raise self._translate(error) from None
+            translated = self._translate(error)
+            raise (InterruptedSessionError(translated) if _passing(error) else translated) from None
 
     def close(self) -> None:
         idle, self._idle = self._idle, []
@@ -147,6 +168,8 @@ class Link:
                 f"Redis at {self._where} did not reply ({cause}), so the write may or may not "
                 "have been logged. Sending an event again with the same past timestamp is harmless"
             )
+        if isinstance(error, driver.MovedError) and self._patience_seconds < 1:
+            return UnavailableError(f"Redis at {self._where} is a cluster; use redis+cluster://")
         if _passing(error) or cause.startswith(("MISCONF", "NOREPLICAS", "UNBLOCKED")):
             return UnavailableError(
                 f"cannot reach Redis at {self._where} ({cause}); check the URL and that it runs"

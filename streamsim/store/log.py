@@ -66,7 +66,7 @@ class Log:
         self._large_anchor = ""
 
     def append(self, fields: Fields) -> str:
-        (position,) = self._link.batch([("XADD", self._key, "*", *fields)], once=True)
+        (position,) = self._link.write([("XADD", self._key, "*", *fields)], once=True)
         return str(position, "ascii")
 
     def append_table(self, events: Events, decimals: int) -> str:
@@ -77,7 +77,7 @@ class Log:
             ("HINCRBY", self._meta, "packed", len(events.rows) - 1),
             ("EXEC",),
         ]
-        position = self._link.batch(commands, once=True)[-1][0]
+        position = self._link.write(commands, once=True)[-1][0]
         if isinstance(position, Exception):
             raise LogLostError(f"the log is not a stream ({position}); delete that key")
         return str(position, "ascii")
@@ -109,6 +109,13 @@ class Log:
             anchored = self._link.call(*anchor)
         else:
             found, anchored = self._link.batch([read, anchor])
+        if found and self._link.replicas:
+            # Applying what a failover could still take back would stop the worker. Replication
+            # is in order, so once a later write has reached the replicas, these entries have.
+            last, fields = found[0][1][-1]
+            confirm = ("HINCRBY", self._meta, "replicated", 1), ("XRANGE", self._key, last, last)
+            if self._link.write(confirm)[1] != [[last, fields]]:
+                return []  # a failover has taken them back already
         if after == START:
             self.require(START)
         elif not anchored or entries.checksum(anchored[0][1]) != checksum:

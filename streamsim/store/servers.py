@@ -1,29 +1,21 @@
-"""From a URL to the server that it names."""
+"""Finding the server that holds a hash tag: one Redis, a cluster, or what Sentinel names."""
 
-import os
-import re
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import redis
-from redis.connection import parse_url
 
-from streamsim.errors import InputError, quote
+from streamsim.errors import UnavailableError
+from streamsim.store import urls
+from streamsim.store.keys import slot
 from streamsim.store.link import Connection, Link
 from streamsim.store.local import LocalServer
+from streamsim.store.urls import Address, Url, dial
 
-Url: TypeAlias = str | os.PathLike[str] | None
-
-_OPTIONS: dict[str, Any] = {
-    "driver_info": None,
-    "socket_connect_timeout": 5,
-    "socket_read_size": 256 * 1024,
-    "socket_timeout": 15,
-}
-_HOST_AND_PORT = re.compile(r"([^/]*@)?([\w.-]*|\[[\da-fA-F:]+\]):\d+(/\d*)?|localhost|[\d.]{7,15}")
-_ADDRESS = re.compile(r"unix://.*/.+|rediss?://([^/?#]*@)?[^/?#@:][^/?#@]*(/\d*)?(\?[^=@]*=.*)?")
+_FAILOVER_SECONDS = 30.0
 
 
 class Server:
@@ -34,104 +26,139 @@ class Server:
     trim_grace_seconds = 0.0
     """How long applied events stay in the log. One server can only lose both, or neither."""
 
-    def __init__(self, dial: Callable[[], Connection], where: str) -> None:
-        self._dial = dial
+    def __init__(
+        self, dial_tag: Callable[[str], Connection], where: str, replicas: int = 0
+    ) -> None:
         self.where = where
         """The address, without credentials."""
+        self.replicas = replicas
+        """How many must have a write before it is acknowledged."""
+        self._dial_tag = dial_tag
         self._links: dict[str, Link] = {}
 
     def link(self, tag: str) -> Link:
         """The link for the keys with this hash tag."""
         if tag not in self._links:
-            self._links[tag] = Link(partial(self.dial, tag), self.where, self.patience_seconds)
+            self._links[tag] = Link(
+                partial(self._dial_tag, tag), self.where, self.patience_seconds, self.replicas
+            )
         return self._links[tag]
 
     def links_to_all(self, tag: str) -> list[Link]:
         """A link to each server that may hold keys."""
         return [self.link(tag)]
 
-    def dial(self, tag: str) -> Connection:
-        return self._dial()
-
     def close(self) -> None:
         for link in list(self._links.values()):
             link.close()
 
 
+class _Discovered(Server):
+    """Each new connection asks where to go, and links reconnect whenever they are redirected."""
+
+    patience_seconds = _FAILOVER_SECONDS
+
+    def __init__(self, address: Address, dial_tag: Callable[[str], Connection]) -> None:
+        super().__init__(dial_tag, address.where, address.replicas)
+        self._address = address
+        self._guides = address.nodes
+        self._answered = False
+
+    def _ask(self, *command: str, **login: Any) -> tuple[dict[str, Any], Any]:
+        """The first of the guides that answers, and its answer."""
+        for guide in (guides := self._guides):
+            try:
+                reply = _call_once(
+                    guide | login | {"socket_timeout": 2, "socket_connect_timeout": 2}, *command
+                )
+            except redis.AuthenticationError:
+                raise
+            except (redis.ConnectionError, redis.TimeoutError) as error:
+                cause = str(error).rstrip(". ")
+                continue
+            if reply:
+                self._answered = True
+                # Next time, start with another, in case this one is out of date.
+                self._guides = [*(each for each in guides if each is not guide), guide]
+                return guide, reply
+            cause = f"{' '.join(command)} has no answer"
+        if not self._answered:  # a wrong URL, not a failover, so there is no point in waiting
+            raise UnavailableError(f"cannot reach Redis at {self.where} ({cause}); check the URL")
+        raise redis.ConnectionError(cause)
+
+
+class Cluster(_Discovered):
+    # A shard's node can fail over to a replica that is behind, and must then read events again.
+    trim_grace_seconds = 60.0
+
+    def __init__(self, address: Address) -> None:
+        super().__init__(address, self._dial_owner)
+
+    def links_to_all(self, tag: str) -> list[Link]:
+        ranges = {(node["host"], node["port"]): slots for slots, node in self._layout()}
+        return [
+            self.link(next(str(n) for n in count() if slot(str(n)) in slots))
+            for slots in ranges.values()
+        ]
+
+    def _dial_owner(self, tag: str) -> Connection:
+        for slots, node in self._layout():
+            if slot(tag) in slots:
+                return dial(**node)
+        raise redis.ConnectionError(f"no node serves slot {slot(tag)}")
+
+    def _layout(self) -> list[tuple[range, dict[str, Any]]]:
+        try:
+            guide, reply = self._ask("CLUSTER", "SLOTS")
+        except redis.ResponseError as error:
+            raise UnavailableError(
+                f"Redis at {self.where} does not act as a cluster ({error})"
+            ) from None
+
+        def node(host: bytes | None, port: int, *_: object) -> dict[str, Any]:
+            return guide | {"host": host.decode() if host else guide["host"], "port": port}
+
+        known = [*self._guides, *(node(*each) for entry in reply for each in entry[2:])]
+        self._guides = list({(each["host"], each["port"]): each for each in known}.values())
+        return [(range(first, last + 1), node(*primary)) for first, last, primary, *_ in reply]
+
+
+class Sentinel(_Discovered):
+    def __init__(self, address: Address) -> None:
+        super().__init__(address, self._dial_primary)
+
+    def _dial_primary(self, _: str) -> Connection:
+        question = "SENTINEL", "GET-MASTER-ADDR-BY-NAME", self._address.service
+        guide, (host, port) = self._ask(*question, db=0, **self._address.sentinel_login)
+        connection = dial(**guide | {"host": host.decode(), "port": int(port)})
+        connection.send_command("ROLE")
+        if connection.read_response()[0] != b"master":
+            connection.disconnect()
+            raise redis.ConnectionError("a failover is in progress")
+        return connection
+
+
+def _call_once(node: dict[str, Any], *command: str) -> Any:
+    connection = dial(**node)
+    try:
+        connection.send_command(*command)
+        return connection.read_response()
+    finally:
+        connection.disconnect()
+
+
 def open_server(url: Url) -> Server:
-    if folder := folder_of(url):
-        local = LocalServer(folder)
-        return Server(
-            partial(local.connect, lambda path: dial(redis.UnixDomainSocketConnection, path=path)),
-            str(local.folder),
-        )
-    url = _or_default(url)
-    scheme = url.partition("://")[0]
-    if scheme == "memory":
+    place = urls.resolve(url)
+    if isinstance(place, Path):
+        local = LocalServer(place)
+        by_socket = partial(dial, redis.UnixDomainSocketConnection)
+        return Server(lambda _: local.connect(lambda path: by_socket(path=path)), str(local.folder))
+    if place.startswith("memory://"):
         import fakeredis
 
-        fake = partial(dial, fakeredis.FakeRedisConnection, server=fakeredis.FakeServer())
-        return Server(fake, "memory://")
-    if scheme not in ("redis", "rediss", "unix"):
-        raise InputError(
-            f"the URL scheme {quote(scheme)} is not known; use redis://, rediss://, unix://, "
-            "memory:// or a folder"
-        )
-    options = url_options(url)
-    where = options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
-    return Server(partial(dial, **options), where)
-
-
-def folder_of(url: Url) -> Path | None:
-    """The private server's folder, if that is what `url` names."""
-    text = _or_default(url)
-    if "://" in text:
-        return None
-    if not isinstance(url, os.PathLike) and (
-        _HOST_AND_PORT.fullmatch(text) or re.match(r"(rediss?|unix|memory):", text)
-    ):
-        raise InputError(
-            "that looks like a server's address, but is not a URL; write redis://HOST:PORT, "
-            "or start with ./ if it is a folder"
-        )
-    return Path(os.path.expanduser(text))  # noqa: PTH111  (leaves an unknown ~name as it is)
-
-
-def url_options(url: str) -> dict[str, Any]:
-    """The arguments for `dial` that a URL holds. No message repeats it: it may hold a password."""
-    try:
-        options: dict[str, Any] = {"connection_class": redis.Connection, **parse_url(url)}  # type: ignore[no-untyped-call]
-        _connection(**options)
-        # redis-py would take a missing host for localhost, and a path that is no number for 0.
-        # An unescaped / ? or # in a password is caught here too, as it ends the address early.
-        timeouts = (value for name, value in options.items() if name.endswith("timeout"))
-        if _ADDRESS.fullmatch(url) and min(timeouts, default=1) > 0:
-            return options
-    except (ValueError, TypeError, redis.RedisError):
-        pass
-    raise InputError(
-        "the Redis URL is not valid; write redis://[USER:PASSWORD@]HOST[:PORT][/DB], "
-        "with any of / ? # @ in the password percent-encoded"
-    )
-
-
-def dial(connection_class: Any, **options: Any) -> Connection:
-    connection = _connection(connection_class, **options)
-    connection.connect()
-    return connection
-
-
-def _connection(connection_class: Any, **options: Any) -> Connection:
-    return connection_class(**(_OPTIONS | options | {"protocol": 2, "decode_responses": False}))
-
-
-def _or_default(url: Url) -> str:
-    if url is not None and not isinstance(url, str | os.PathLike):
-        raise InputError(f"url must be text or a path, not a {type(url).__name__}")
-    if url == "":
-        raise InputError("the URL is empty; give one, or leave it out for the default folder")
-    if text := os.fspath(url or os.environ.get("STREAMSIM_URL", "")):
-        return text.strip() if "://" in text else text
-    from platformdirs import user_data_dir
-
-    return user_data_dir("streamsim")
+        memory = fakeredis.FakeServer()
+        return Server(lambda _: dial(fakeredis.FakeRedisConnection, server=memory), "memory://")
+    address = urls.parse(place)
+    if address.topology:
+        return Cluster(address) if address.topology == "cluster" else Sentinel(address)
+    return Server(lambda _: dial(**address.nodes[0]), address.where, address.replicas)

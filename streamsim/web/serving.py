@@ -4,12 +4,10 @@ import logging
 import os
 import signal
 import socket
-import subprocess
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import uvicorn
@@ -17,6 +15,7 @@ import uvicorn
 from streamsim import logs
 from streamsim.errors import InputError
 from streamsim.space import Space, connect
+from streamsim.supervising import shared_with_children, worker_processes
 from streamsim.web.access import Keys, is_loopback
 from streamsim.worker import Worker
 
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("streamsim")
 
-_RESTART_SECONDS = 1.0, 30.0
 _GRACE_SECONDS = 10
 
 
@@ -44,14 +42,9 @@ def serve(
     port = _free(host, port)
     if space._catalog.requested:
         space.create()
-    # The environment, unlike arguments, keeps a password out of the process list.
-    os.environ.update(STREAMSIM_SPACE=space.name, **({"STREAMSIM_URL": url} if url else {}))
-    with ExitStack() as stack:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(
-            TemporaryDirectory(prefix="streamsim-")
-        )
+    with shared_with_children(url, space.name), ExitStack() as stack:
         if with_worker:
-            stack.enter_context(_worker_thread(space) if in_memory else _worker_process())
+            stack.enter_context(_worker_thread(space) if in_memory else worker_processes(1))
         # uvicorn raises the signal again once it has stopped. By then it has been dealt with.
         for each in signal.SIGINT, signal.SIGTERM:
             signal.signal(each, lambda *_: None)
@@ -91,36 +84,6 @@ def _free(host: str, port: int) -> int:
         raise InputError(
             f"cannot listen on {host} port {port} ({error}); try another --port"
         ) from None
-
-
-@contextmanager
-def _worker_process() -> Iterator[None]:
-    """It stops when its standard input closes, so it cannot outlive us even if we are killed."""
-    done = threading.Event()
-
-    def supervise() -> None:
-        pause = _RESTART_SECONDS[0]
-        while not done.is_set():
-            command = [sys.executable, "-m", "streamsim", "worker", "--bundled"]
-            with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as worker:
-                while worker.poll() is None and not done.wait(0.1):
-                    pause = max(_RESTART_SECONDS[0], pause - 0.1)
-            if not done.is_set():
-                log.warning(
-                    "the worker exited with %d; starting another in %.0f s",
-                    worker.returncode,
-                    pause,
-                )
-                done.wait(pause)
-                pause = min(2 * pause + 3, _RESTART_SECONDS[1])
-
-    supervisor = threading.Thread(target=supervise)
-    supervisor.start()
-    try:
-        yield
-    finally:
-        done.set()
-        supervisor.join()
 
 
 @contextmanager

@@ -31,7 +31,7 @@ def free_port():
 class RedisServer:
     """Listens on a socket in its own folder, and on loopback only if given a port."""
 
-    def __init__(self, *arguments, port=0):
+    def __init__(self, *arguments, port=0, config=""):
         self.binary = find_binary()
         assert self.binary, (
             "the tests need redis-server or valkey-server; scripts/test installs one"
@@ -40,8 +40,12 @@ class RedisServer:
         self.socket = str(self.folder / "s")
         self.port = port
         self.url = f"unix://{self.socket}"
-        self.client = redis.Redis(unix_socket_path=self.socket, retry=Retry(NoBackoff(), 0))
+        self.client = redis.Redis(
+            unix_socket_path=self.socket, retry=Retry(NoBackoff(), 0), protocol=2
+        )
+        (self.folder / "conf").write_text(config)
         self._arguments = [
+            self.folder / "conf",
             *("--port", port, "--bind", "127.0.0.1", "--unixsocket", self.socket, "--save", ""),
             *arguments,
         ]
