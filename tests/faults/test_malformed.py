@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from streamsim import StreamsimError
 from streamsim.events.precision import Precision
-from streamsim.events.table import EVENT, Events
+from streamsim.events.table import EVENT, Event, Events
 from streamsim.store import entries
 from tests.conftest import FIVE_USERS
 
@@ -48,7 +48,7 @@ def test_decoding_gives_an_entry_or_a_reason(fields):
     except StreamsimError as error:
         assert 0 < len(str(error).encode()) < 600  # noqa: PT017
     else:
-        assert isinstance(entry, entries.Event | entries.Erasure | entries.Packed | None)
+        assert isinstance(entry, Event | entries.Erasure | entries.Packed | None)
 
 
 @given(st.lists(plain | packed(), min_size=10, max_size=20))
