@@ -6,6 +6,7 @@ has reached, and how many of that step's units are done.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ import numpy as np
 from streamsim.engine.jit import Array
 from streamsim.errors import DamageError
 from streamsim.store.lease import Lease, LeaseLostError
-from streamsim.store.link import Command, pack, receive, send
+from streamsim.store.link import Command, pack, pack_large, receive, send
 
 COMMAND_BYTES = 400
 """About what writing one more key costs Redis, in bytes of payload."""
@@ -58,8 +59,12 @@ class Writer:
 
     @contextmanager
     def session(self, serial: int) -> Iterator[None]:
-        with self._lease.shard.link.session() as self._connection:
+        with (
+            self._lease.shard.link.session() as self._connection,
+            ThreadPoolExecutor(1) as self._sender,
+        ):
             self.serial, self._unconfirmed = serial, 2
+            self._sending: Future[None] | None = None
             send(self._connection, [self._watch, self._check])
             yield
             self.read([("UNWATCH",)])
@@ -86,7 +91,7 @@ class Writer:
         pending: list[bytes] = []
         weight, cursor = 0, Cursor()
         for piece in pieces:
-            packed = list(map(pack, piece.commands))
+            packed = list(map(pack_large, piece.commands))
             more = sum(map(len, packed)) + COMMAND_BYTES * sum(map(len, piece.commands)) // 2
             if pending and weight + more > slice_bytes:
                 if journal:
@@ -117,8 +122,11 @@ class Writer:
         step, done = cursor
         move = pack(("HSET", self._keys.state, "serial", self.serial, "step", step, "done", done))
         commands = [_MULTI, *packed, move, _EXEC, self._watch, self._check]
-        send(self._connection, commands)
         self._unconfirmed = len(commands)
+        if cursor.step:  # there is more to compute, and a large send blocks until Redis has read it
+            self._sending = self._sender.submit(send, self._connection, commands)
+        else:
+            send(self._connection, commands)
 
     def _require(self, owner: bytes | None, serial: bytes | None) -> None:
         if owner != self._lease.token or int(serial or 0) != self.serial:
@@ -127,6 +135,9 @@ class Writer:
     def _confirm(self) -> None:
         if not self._unconfirmed:
             return
+        if sending := self._sending:
+            self._sending = None
+            sending.result()
         *transaction, _, fence = receive(self._connection, self._unconfirmed)
         self._unconfirmed = 0
         self._require(*fence)

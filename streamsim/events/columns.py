@@ -1,6 +1,6 @@
 """Checking a column of values without a Python call for each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import count
 from typing import Any, TypeAlias, TypeVar
 
@@ -31,14 +31,18 @@ def check_row(check: Callable[[Any], T], values: Column, row: int) -> T:
         raise RowError(row, error) from None
 
 
-def check_distinct(check: Callable[[Any], T], values: Column) -> tuple[list[T], NDArray[np.uint32]]:
+def check_distinct(
+    check: Callable[[Any], T],
+    values: Column,
+    check_all: Callable[[Collection[Any]], list[T]] | None = None,
+) -> tuple[list[T], NDArray[np.uint32]]:
     """Check each distinct value once. Returns the results, and each row's index among them."""
     try:
         # True == 1, so a boolean could hide behind a number that passes.
         if {bool, np.bool_}.isdisjoint(map(type, values)):
             index = dict(zip(dict.fromkeys(values), count()))
             codes = np.fromiter(map(index.__getitem__, values), np.uint32, len(values))
-            return list(map(check, index)), codes
+            return check_all(index) if check_all else list(map(check, index)), codes
     except (InputError, TypeError):
         pass  # go through the rows, to name the first bad one
     rows = np.arange(len(values), dtype=np.uint32)

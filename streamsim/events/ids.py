@@ -1,11 +1,15 @@
 """Ids are text, handled inside streamsim as *names*: their UTF-8 bytes."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from enum import IntEnum
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamsim.errors import InputError, quote
+from streamsim.events.columns import Column, check_distinct
 
 Id: TypeAlias = str | int | float
 
@@ -49,6 +53,20 @@ def to_name(id: object) -> bytes:
             f"the id {quote(id)} has {len(name)} bytes; an id needs 1 to {MAX_ID_BYTES}"
         )
     return name
+
+
+def check_ids(ids: Column) -> tuple[list[bytes], NDArray[np.uint32]]:
+    """The names in a column of ids, and each row's index among them."""
+    return check_distinct(to_name, ids, _all_to_names)
+
+
+def _all_to_names(ids: Collection[Any]) -> list[bytes]:
+    """`to_name` for many, with no Python call for each if they are all valid text."""
+    with suppress(TypeError, UnicodeEncodeError):
+        names = list(map(str.encode, ids))
+        if all(names) and max(map(len, names), default=0) <= MAX_ID_BYTES:
+            return names
+    return list(map(to_name, ids))
 
 
 def _whole_number(id: object) -> str:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamsim.errors import InputError, quote
-from streamsim.events.columns import RowError, check_distinct
-from streamsim.events.ids import KINDS, to_name
+from streamsim.events.columns import RowError
+from streamsim.events.ids import KINDS, check_ids
 from streamsim.events.precision import Precision
 from streamsim.events.times import WHEN_LOGGED, column_to_ms, now_ms
 
@@ -91,8 +91,8 @@ def _check(chunk: list[Sequence[Any]], precision: Precision) -> Events:
         chunk = [_four_fields(row, fields) for row, fields in enumerate(chunk)]
     users, items, ratings, *times = zip(*chunk, strict=True)
     rows = np.empty(len(chunk), EVENT)
-    user_names, rows["user"] = check_distinct(to_name, users)
-    item_names, rows["item"] = check_distinct(to_name, items)
+    user_names, rows["user"] = check_ids(users)
+    item_names, rows["item"] = check_ids(items)
     rows["steps"] = precision.column_to_steps(ratings)
     rows["ms"] = column_to_ms(times[0], now_ms()) if times else WHEN_LOGGED
     return Events((user_names, item_names), rows)

@@ -1,7 +1,7 @@
 """Scoring items for someone by summed similarity, through similar users or similar items."""
 
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
+from itertools import chain, islice
 from typing import NamedTuple
 from zlib import crc32
 
@@ -10,7 +10,7 @@ import numpy as np
 from streamsim.events.ids import Kind
 from streamsim.measures.formulas import Context, Measure, binary_cosine, pearson
 from streamsim.measures.sums import Number, Sums
-from streamsim.query.ranking import Selection, allowed, at_least_kth, best, select
+from streamsim.query.ranking import Selection, at_least_kth, best, select
 from streamsim.query.reader import ShardReader
 from streamsim.query.scoring import Array, measure_pairs, positions, shrunk
 from streamsim.query.view import View
@@ -22,7 +22,7 @@ from streamsim.store.ratings import TOTALS
 SHRINKAGE = 5
 SIMILAR_USERS = 60
 SEED_ITEMS = 40
-SIMILAR_ITEMS = 100
+SIMILAR_ITEMS = 200
 _LEAN = 0.1
 
 _BECAUSE = 3
@@ -103,51 +103,91 @@ def by_items(view: View, profile: Profile, selection: Selection, measure: Measur
     liked = [name for name, steps in profile.steps.items() if steps > 0]
     # Among equal ratings, a hash picks a fair sample. Their times would depend on arrival.
     seeds = sorted(liked, key=lambda name: (-profile.steps[name], crc32(name), name))[:SEED_ITEMS]
-    unwanted = selection._replace(exclude={*selection.exclude, *profile.steps})
-    votes: dict[bytes, list[tuple[int, float]]] = defaultdict(list)
-    for reader in dict.fromkeys(map(view.owner, seeds)):
-        here = [at for at, seed in enumerate(seeds) if view.owner(seed) is reader]
-        found = zip(here, reader.ids(Kind.ITEM, [seeds[at] for at in here]), strict=True)
-        ids = {at: id for at, id in found if id is not None}
-        for at, name, weight in _similar_items(view, reader, ids, unwanted, measure):
-            votes[name].append((at, weight * profile.steps[seeds[at]] / profile.steps[seeds[0]]))
-    for name in view.hidden(Kind.ITEM).intersection(votes):
-        del votes[name]
-    totals = ((-sum(vote for _, vote in sorted(cast)), name) for name, cast in votes.items())
-    ranked = sorted(totals)[: selection.end]
-    evidence, least = np.zeros((len(ranked), len(seeds))), _liked_from(profile)
-    for row, (_, name) in enumerate(ranked):
-        for at, vote in votes[name]:
-            evidence[row, at] = vote * (profile.steps[seeds[at]] >= least)
-    reasons = _explainer(view, seeds)(evidence)
-    return [Scored(name, -score, why) for (score, name), why in zip(ranked, reasons, strict=True)]
+    if not seeds:
+        return []
+    similar = _similar_items(view, seeds, measure, selection.among)
+    seed = np.arange(len(seeds)).repeat([len(each.names) for each in similar])
+    steps = np.array([profile.steps[name] for name in seeds])
+    votes = np.concatenate([each.weights for each in similar]) * (steps / steps[0])[seed]
+    keys, first, item = np.unique(np.concatenate([each.keys for each in similar]), True, True)
+    scores = np.bincount(item, votes, len(keys)).astype(float)
+    barred = (*selection.exclude, *profile.steps, *view.hidden(Kind.ITEM))
+    scores[np.isin(keys, _keys(barred))] = np.nan
+
+    names = list(chain.from_iterable(each.names for each in similar))
+    candidates = at_least_kth(scores, selection.end).tolist()
+    ranked = sorted((-float(scores[at]), names[first[at]], at) for at in candidates)[
+        : selection.end
+    ]
+    evidence = np.zeros((len(ranked) + 1, len(seeds)))  # -1, for all other items, is the spare row
+    rows = positions(item, np.array([at for _, _, at in ranked], int))
+    evidence[rows, seed] = votes * (steps >= _liked_from(profile))[seed]
+    reasons = _explainer(view, seeds)(evidence[:-1])
+    return [
+        Scored(name, -score, why) for (score, name, _), why in zip(ranked, reasons, strict=True)
+    ]
+
+
+class _Similar(NamedTuple):
+    """The items that one votes for."""
+
+    names: list[bytes]
+    keys: Array
+    weights: Array
+
+
+def _keys(names: Iterable[bytes]) -> Array:
+    """Numbers that stand for names in every shard, as dense ids cannot."""
+    return np.fromiter(map(hash, names), np.int64)
 
 
 def _similar_items(
-    view: View, reader: ShardReader, seeds: dict[int, int], selection: Selection, measure: Measure
-) -> list[tuple[int, bytes, float]]:
-    """For each seed, given as its place and dense id: that place, a similar item and its weight."""
-    if not seeds:
-        return []
-    rows = reader.rows(Kind.ITEM, list(seeds.values()))
+    view: View, seeds: list[bytes], measure: Measure, among: Collection[bytes] | None
+) -> list[_Similar]:
+    found = dict.fromkeys(seeds, _Similar([], _keys(()), np.empty(0)))
+    for reader in dict.fromkeys(map(view.owner, seeds)):
+        here = [seed for seed in seeds if view.owner(seed) is reader]
+        ids = {
+            seed: id
+            for seed, id in zip(here, reader.ids(Kind.ITEM, here), strict=True)
+            if id is not None
+        }
+        memo = reader.memo() if among is None else {}
+        missing = [id for id in ids.values() if (id, measure) not in memo]
+        rows = _rank_rows(view, reader, missing, measure, among) if missing else []
+        memo.update(((id, measure), row) for id, row in zip(missing, rows, strict=True))
+        found |= {seed: memo[id, measure] for seed, id in ids.items()}
+    return list(found.values())
+
+
+def _rank_rows(
+    view: View,
+    reader: ShardReader,
+    items: list[int],
+    measure: Measure,
+    among: Collection[bytes] | None,
+) -> list[_Similar]:
+    """All are measured together, so that the round trips do not depend on how many there are."""
+    rows = reader.rows(Kind.ITEM, items)
     lengths = [len(row.partners) for row in rows]
     partners = np.concatenate([row.partners for row in rows])
     sums = Sums(*map(np.concatenate, zip(*(row.sums for row in rows), strict=True)))
-    owners = np.repeat(list(seeds.values()), lengths)
-    weights = _weights(
-        measure_pairs(view, reader, Kind.ITEM, owners, partners, sums, measure), sums
+    values = measure_pairs(
+        view, reader, Kind.ITEM, np.repeat(items, lengths), partners, sums, measure
     )
-    weights = allowed(view, reader, Kind.ITEM, partners, weights, selection)
+    weights = _weights(values, sums)
+    if among is not None:
+        weights[positions(partners, reader.known_ids(Kind.ITEM, among)) < 0] = np.nan
     ends = np.cumsum(lengths).tolist()
-    kept = np.concatenate(
-        [
-            end - length + at_least_kth(weights[end - length : end], SIMILAR_ITEMS)
-            for length, end in zip(lengths, ends, strict=True)
-        ]
-    )
-    places = np.repeat(list(seeds), lengths)[kept].tolist()
-    names = reader.names(Kind.ITEM, partners[kept].tolist())
-    return list(zip(places, names, weights[kept].tolist(), strict=True))
+    kept = [
+        end - length + at_least_kth(weights[end - length : end], SIMILAR_ITEMS)
+        for length, end in zip(lengths, ends, strict=True)
+    ]
+    names = iter(reader.names(Kind.ITEM, partners[np.concatenate(kept)].tolist()))
+    listed = (list(islice(names, len(some))) for some in kept)
+    return [
+        _Similar(own, _keys(own), weights[some]) for own, some in zip(listed, kept, strict=True)
+    ]
 
 
 def _liked_from(profile: Profile) -> float:
@@ -180,9 +220,8 @@ def _distinct(ids: Array) -> tuple[Array, Array]:
 
 def _explainer(view: View, names: list[bytes]) -> Callable[[Array], list[list[bytes]]]:
     """Turns a table of how much each of these items speaks for each pick into the best few."""
-    order = sorted(
-        (name, at) for at, name in enumerate(names) if name not in view.hidden(Kind.ITEM)
-    )
+    hidden = view.hidden(Kind.ITEM)
+    order = sorted((name, at) for at, name in enumerate(names) if name not in hidden)
 
     def explain(evidence: Array) -> list[list[bytes]]:
         # Rounded, because the last bits of a matrix product depend on the order of its columns.

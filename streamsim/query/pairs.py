@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamsim.errors import InputError, quote
-from streamsim.events.columns import RowError, check_distinct
-from streamsim.events.ids import Id, Kind, to_name
+from streamsim.events.columns import RowError
+from streamsim.events.ids import Id, Kind, check_ids
 from streamsim.measures import statistics
 from streamsim.measures.formulas import MEASURES, Measure
 from streamsim.measures.sums import NO_SUMS, Sums
@@ -81,7 +81,7 @@ def check_pairs(pairs: Iterable[Sequence[Id]]) -> tuple[list[bytes], Array]:
             if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
                 raise InputError(f"expected pairs of ids, such as [('a', 'b')], not {quote(pair)}")
     try:
-        names, codes = check_distinct(to_name, list(chain.from_iterable(listed)))
+        names, codes = check_ids(list(chain.from_iterable(listed)))
     except RowError as error:
         raise InputError(f"pair {error.row // 2} (counting from 0): {error.cause}") from None
     return names, codes.astype(int).reshape(-1, 2)
@@ -96,9 +96,9 @@ def similarities(
     pairs = np.where((uses[pairs[:, 0]] >= uses[pairs[:, 1]])[:, None], pairs, pairs[:, ::-1])
     values, overlaps = np.full(len(pairs), np.nan), np.full(len(pairs), -1)
     shards = len(view.shards)
-    owners = np.array(
-        [shard_of(name, shards) for name in names] if shards > 1 else [0] * len(names), int
-    )
+    owners = np.zeros(len(names), int)
+    if shards > 1:
+        owners[:] = [shard_of(name, shards) for name in names]
     for index in np.flatnonzero(np.bincount(owners[pairs[:, 0]])).tolist():
         reader = view.shards[index]
         found = reader.ids(kind, names)

@@ -51,14 +51,14 @@ def select(
 ) -> tuple[Array, list[bytes]]:
     """`best`, up to the selection's end, of those that it allows and that are not hidden."""
     chosen, names = best(
-        reader, kind, ids, allowed(view, reader, kind, ids, scores, selection), selection.end
+        reader, kind, ids, _allowed(view, reader, kind, ids, scores, selection), selection.end
     )
     if not view.hidden(kind).isdisjoint(names):
         raise StaleError  # it was hidden before it had a dense id
     return chosen, names
 
 
-def allowed(
+def _allowed(
     view: View, reader: ShardReader, kind: Kind, ids: Array, scores: Array, selection: Selection
 ) -> Array:
     """The scores, with NaN for the ids that must not be shown."""

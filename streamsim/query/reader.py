@@ -21,6 +21,7 @@ from streamsim.store.ratings import TOTALS
 from streamsim.store.shard import Shard, State, pairs
 
 CACHED = 250_000
+_MEMOS = 5000
 _WHOLE = (0,)
 _pack_ids = struct.Struct("<II").pack
 
@@ -37,12 +38,21 @@ class ShardReader:
         self._ids: tuple[dict[bytes, int], ...] = ({}, {})
         self._names: tuple[dict[int, bytes], ...] = ({}, {})
         self._routes: tuple[dict[int, Route], ...] = ({}, {})
+        self._memo: tuple[bytes | None, dict[Any, Any]] = None, {}
 
     def read(self, *commands: Command) -> list[Any]:
         *replies, stamp = self.shard.link.batch([*commands, ("GET", self.keys.stamp)])
         if stamp != self.stamp:
             raise StaleError
         return replies
+
+    def memo(self) -> dict[Any, Any]:
+        """A place for results that hold only until a worker next writes to the shard."""
+        (serial,) = self.read(("HGET", self.keys.state, "serial"))
+        written, memo = self._memo
+        if serial != written or len(memo) > _MEMOS:
+            self._memo = serial, (memo := {})
+        return memo
 
     def id(self, kind: Kind, name: bytes) -> int | None:
         return self.ids(kind, [name])[0]
@@ -125,7 +135,9 @@ class ShardReader:
         self, kind: Kind, ids: NDArray[Any], *also: Command
     ) -> tuple[NDArray[np.void], list[Any]]:
         size, key = TOTALS.itemsize, self.keys.totals[kind]
-        spans = list(ratings.spans(np.sort(ids))) or [(0, 1)]
+        dense = len(ids) > ids.max(initial=0) // 8  # then counting them is quicker than sorting
+        ordered = np.bincount(ids).nonzero()[0] if dense else np.sort(ids)
+        spans = list(ratings.spans(ordered)) or [(0, 1)]
         reads = (("GETRANGE", key, lo * size, hi * size - 1) for lo, hi in spans)
         replies = self.read(*reads, *also)
         los, his = np.array(spans).T

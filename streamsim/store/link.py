@@ -41,6 +41,14 @@ class InterruptedSessionError(UnavailableError):
     """A session's connection broke or was redirected. A new one may well work."""
 
 
+def pack_large(command: Command) -> bytes:
+    """`pack` for a command that may end in a large value, which hiredis would copy three times."""
+    if not isinstance(value := command[-1], memoryview):
+        return pack(command)
+    opening = pack((*command[:-1], b"")).removesuffix(b"0\r\n\r\n")
+    return b"".join((opening, b"%d\r\n" % len(value), value, b"\r\n"))
+
+
 def send(connection: Connection, packed: Sequence[bytes]) -> None:
     step = max(1, len(packed) * _SEND_BYTES // sum(map(len, packed)))
     chunks = (b"".join(packed[at : at + step]) for at in range(0, len(packed), step))

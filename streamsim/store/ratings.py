@@ -63,11 +63,10 @@ def find(stored: bytes, id: int | None) -> int | None:
 
 def spans(ids: NDArray[Any]) -> Iterator[tuple[int, int]]:
     """Ranges of the totals that cover these sorted ids, in few commands and few bytes."""
-    ordered = ids.tolist()
-    gaps = np.flatnonzero(ids[1:] - ids[:-1] > _GAP_IDS).tolist() if len(ids) > 1 else []
-    if ordered:
-        for before, last in zip([-1, *gaps], [*gaps, -1], strict=True):
-            yield ordered[before + 1], ordered[last] + 1
+    if len(ids):
+        gaps = (ids[1:] - ids[:-1] > _GAP_IDS).nonzero()[0]
+        firsts, lasts = [int(ids[0]), *ids[gaps + 1].tolist()], [*ids[gaps].tolist(), int(ids[-1])]
+        yield from ((first, last + 1) for first, last in zip(firsts, lasts, strict=True))
 
 
 def ask_range(key: bytes) -> list[Command]:
