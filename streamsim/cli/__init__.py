@@ -3,13 +3,24 @@
 import sys
 
 from streamsim import logs
-from streamsim.cli import demo, files, lookups, maintenance, operations, rankings, service, writes
-from streamsim.cli.app import app
+from streamsim.cli import (
+    demo,
+    export,
+    files,
+    lookups,
+    maintenance,
+    operations,
+    rankings,
+    service,
+    writes,
+)
+from streamsim.cli.app import make_app
 from streamsim.cli.output import note
 from streamsim.errors import InputError, StreamsimError, UnavailableError
 
 __all__ = [
     "demo",
+    "export",
     "files",
     "lookups",
     "main",
@@ -24,7 +35,7 @@ __all__ = [
 def main() -> None:
     logs.configure()
     try:
-        app(prog_name="streamsim")
+        make_app("".join(sys.argv[1:2]))(prog_name="streamsim")
     except StreamsimError as error:
         note(f"error: {error}")
         sys.exit(

@@ -16,13 +16,25 @@ from streamsim.space import connect
 
 _F = TypeVar("_F", bound=Callable[..., Report | None])
 
-app = typer.Typer(
-    help="Exact, always-current similarity of users and items from a stream of ratings.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,  # it would print local variables, and so passwords
-)
+_COMMANDS: dict[str, Callable[[typer.Typer], object]] = {}
+_ORDER = """demo create load estimate label rate unrate similarity stats explain neighbors ratings
+predict recommend hide unhide evaluate export worker serve consume info rejected verify erase
+rebuild backup restore drop stop"""
+
+
+def make_app(asked: str) -> typer.Typer:
+    """With only the command that was asked for, if it is one: Typer is slow to set each up."""
+    app = typer.Typer(
+        help="Exact, always-current similarity of users and items from a stream of ratings.",
+        callback=lambda: None,  # else a lone command would not be named
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,  # it would print local variables, and so passwords
+    )
+    for name in [asked] if asked in _COMMANDS else sorted(_COMMANDS, key=_ORDER.split().index):
+        _COMMANDS[name](app)
+    return app
 
 
 def option(kind: Any, help: str, *names: str, **settings: Any) -> Any:
@@ -108,8 +120,8 @@ def command(*, reports: bool = True, negative_numbers: bool = False) -> Callable
         )
         run.__annotations__ = {}
         context = {"ignore_unknown_options": negative_numbers}
-        name = function.__name__.rstrip("_")
-        app.command(name, help=function.__doc__, context_settings=context)(run)
+        name, help = function.__name__, function.__doc__
+        _COMMANDS[name] = lambda app: app.command(name, help=help, context_settings=context)(run)
         return function
 
     return register

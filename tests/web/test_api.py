@@ -149,15 +149,15 @@ def test_a_form_is_not_json(api):
     )
 
 
-def test_waiting_requests_do_not_hold_up_lookups(api):
+def test_waiting_requests_do_not_hold_up_lookups(api, space):
+    where = {"space": space.name, "position": space.rate(1, 1, 1), "timeout": 60}
     with ThreadPoolExecutor(20) as pool:
-        waits = [
-            pool.submit(api.get, "/v1/wait?position=9999999999999-0&timeout=2") for _ in range(20)
-        ]
+        waits = [pool.submit(api.get, "/v1/wait", params=where) for _ in range(20)]
         for _ in range(20):
             assert api.get("/v1/users/similarity?a=1&b=5").json()["overlap"] == 3
         assert not any(wait.done() for wait in waits)
-    assert {wait.result().status_code for wait in waits} == {408}
+        space.wait()
+    assert {wait.result().status_code for wait in waits} == {200}
 
 
 def test_metrics(api):

@@ -1,0 +1,53 @@
+"""The command that writes files."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamsim.cli.app import command
+from streamsim.cli.lookups import Items, Metric, MinOverlap, side, warn_if_behind
+from streamsim.cli.rankings import Shrinkage
+from streamsim.options import choice
+from streamsim.query.neighbors import SHRINKAGE
+from streamsim.space import Space
+
+
+@command(reports=False)
+def export(
+    space: Space,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: standard output.")
+    ] = None,
+    format: Annotated[
+        str | None,
+        typer.Option(metavar="csv|jsonl|parquet", help="Default: by the output's name, or csv."),
+    ] = None,
+    json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
+    neighbors: Annotated[
+        int | None, typer.Option(metavar="K", help="Write each id's K nearest instead.")
+    ] = None,
+    items: Items = None,
+    metric: Metric = "pearson",
+    min_overlap: MinOverlap = 1,
+    shrinkage: Shrinkage = SHRINKAGE,
+) -> None:
+    """Write the current ratings, or the lists of neighbours."""
+    from streamsim.io import export
+    from streamsim.replacing import replacing
+
+    by_name = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
+    implied = "jsonl" if json else by_name.get(output.suffix.lower() if output else "", "csv")
+    format = choice("--format", format or implied, export.FORMATS)
+    if neighbors is None:
+        warn_if_behind(space)
+        table = export.ratings(space._catalog)
+    else:
+        options = {"metric": metric, "min_overlap": min_overlap, "shrinkage": shrinkage}
+        table = export.neighbors(space._catalog, side(space, items), neighbors, **options)
+    if output is None or str(output) == "-":
+        export.write(table, sys.stdout.buffer, format)
+    else:
+        with replacing(output) as draft, draft.open("wb") as file:
+            export.write(table, file, format)
