@@ -4,6 +4,7 @@ import csv
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from benchmarks.ratings import Event, Ratings
 from benchmarks.report import note
 
 FIRST_TIMESTAMP = 1_000_000_000
+MOST_PAIRS = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -47,18 +49,32 @@ class Dataset:
     name: str
     file: RatingsFile
     ratings: Ratings
+    compare: str = "items"
+
+    @cached_property
+    def compared(self) -> Ratings:
+        return self.as_items(self.ratings)
+
+    def as_items(self, ratings: Ratings) -> Ratings:
+        """These ratings with the compared kind in the place of items, as the peers take them."""
+        return ratings if self.compare == "items" else ratings.transposed()
+
+    @property
+    def is_too_large(self) -> bool:
+        possible_pairs = len(self.compared.item_ids) ** 2 // 2
+        return min(possible_pairs, self.compared.pair_updates) > MOST_PAIRS
 
     @property
     def has_targets(self) -> bool:
-        """The targets are set for data shaped like MovieLens 1M."""
-        return self.name == "dense"
+        """The targets are set for data shaped like MovieLens 1M, comparing items."""
+        return self.name == "dense" and self.compare == "items"
 
     def __str__(self) -> str:
         ratings = self.ratings
         return (
             f"{self.name}: {len(ratings):,} ratings, {len(ratings.user_ids):,} users, "
-            f"{len(ratings.item_ids):,} items, {ratings.pair_updates:,} item-pair updates, "
-            f"{len(ratings.pairs):,} distinct pairs"
+            f"{len(ratings.item_ids):,} items, {self.compared.pair_updates:,} pair updates, "
+            f"{len(self.compared.pairs):,} distinct pairs of {self.compare}"
         )
 
 
@@ -70,18 +86,18 @@ REAL = {
 NAMES = [*GENERATED, *REAL]
 
 
-def prepare(names: Iterable[str], scale: float, folder: Path) -> Iterator[Dataset]:
+def prepare(names: Iterable[str], scale: float, folder: Path, compare: str) -> Iterator[Dataset]:
     """Generate into `folder`, or read from STREAMSIM_TEST_DATA, one data set at a time."""
     real_folder = os.environ.get("STREAMSIM_TEST_DATA")
     for name in names:
         if name in GENERATED:
             ratings = GENERATED[name](scale)
             file = RatingsFile.write(folder / f"{name}.csv", ratings.events())
-            yield Dataset(name, file, ratings)
+            yield Dataset(name, file, ratings, compare)
         elif not real_folder:
             note(f"Skipping {name}: STREAMSIM_TEST_DATA is not set.")
         elif (path := Path(real_folder, name, REAL[name].path)).is_file():
             file = replace(REAL[name], path=path)
-            yield Dataset(name, file, file.read())
+            yield Dataset(name, file, file.read(), compare)
         else:
             note(f"Skipping {name}: there is no {path}.")

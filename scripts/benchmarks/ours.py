@@ -1,4 +1,4 @@
-"""streamsim as a user drives it, comparing items."""
+"""streamsim as a user drives it."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import streamsim
 from benchmarks.processes import background, output, python
 from benchmarks.ratings import Event
 from benchmarks.server import Server
+from streamsim.side import Side
 
 SPACE = "bench"
 WAIT_SECONDS = 300
@@ -19,19 +20,23 @@ def command(server: Server, name: str, *arguments: object) -> list[str]:
     return python("-m", "streamsim", name, "--url", server.url, "--space", SPACE, *arguments)
 
 
-def connect(server: Server) -> streamsim.Space:
-    return streamsim.connect(server.url, space=SPACE, compare="items")
+def connect(server: Server, compare: str = "items") -> streamsim.Space:
+    return streamsim.connect(server.url, space=SPACE, compare=compare)
 
 
-def load(server: Server, path: Path) -> None:
-    output(command(server, "load", "--compare", "items", path))
+def side(space: streamsim.Space, compare: str) -> Side:
+    return space.items if compare == "items" else space.users
+
+
+def load(server: Server, path: Path, compare: str = "items") -> None:
+    output(command(server, "load", "--compare", compare, path))
 
 
 @contextmanager
-def with_worker(server: Server) -> Iterator[streamsim.Space]:
+def with_worker(server: Server, compare: str = "items") -> Iterator[streamsim.Space]:
     """A space whose events are applied by a worker in another process."""
-    worker = command(server, "worker", "--compare", "items")
-    with background(worker, server.folder / "worker.log"), connect(server) as space:
+    worker = command(server, "worker", "--compare", compare)
+    with background(worker, server.folder / "worker.log"), connect(server, compare) as space:
         yield space
 
 

@@ -3,7 +3,7 @@
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -38,3 +38,24 @@ def background(command: list[str], log: Path) -> Iterator[subprocess.Popen[bytes
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()
+
+
+@contextmanager
+def dialogue(command: list[str]) -> Iterator[Callable[[str], str]]:
+    """Run a program that answers each line of its input with a line, and ends with that input."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
+
+        def ask(question: str) -> str:
+            assert process.stdin is not None
+            assert process.stdout is not None
+            print(question, file=process.stdin, flush=True)
+            if answer := process.stdout.readline():
+                return str(answer)
+            raise SystemExit(f"{shlex.join(command)} exited with {process.wait()}.")
+
+        try:
+            yield ask
+        except BaseException:
+            process.kill()
+            raise

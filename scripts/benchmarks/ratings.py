@@ -1,5 +1,6 @@
 """A stream of ratings held as arrays, and what SciPy can tell about its item pairs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,8 @@ from scipy import sparse
 Event = tuple[str, str, float]
 Indexes = NDArray[np.int64]
 Floats = NDArray[np.float64]
+
+BATCH = 1_000
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,17 @@ class Ratings:
         rows = zip(self.users.tolist(), self.items.tolist(), self.values.tolist(), strict=True)
         return [(self.user_ids[user], self.item_ids[item], value) for user, item, value in rows]
 
+    def batches(self, size: int = BATCH) -> Iterator[list[Event]]:
+        return (self[first : first + size].events() for first in range(0, len(self), size))
+
+    def transposed(self) -> "Ratings":
+        return Ratings(self.items, self.users, self.values, self.item_ids, self.user_ids)
+
+    def split(self, last: int) -> tuple["Ratings", "Ratings"]:
+        """The earlier events, and the `last` ones, which are half of all at most."""
+        start = max(len(self) - last, len(self) // 2)
+        return self[:start], self[start:]
+
     def matrix(self, power: int) -> sparse.csr_array:
         """Items by users, holding each rating to this power: 0 marks who rated what."""
         shape = len(self.item_ids), len(self.user_ids)
@@ -57,6 +71,14 @@ class Ratings:
         """The same uniform sample of `pairs` every time."""
         size = min(count, len(self.pairs))
         return np.random.default_rng(0).choice(self.pairs, size, replace=False)
+
+    def sample_users(self, count: int) -> list[str]:
+        """Uniform draws from those with a rating, the same every time."""
+        drawn = np.random.default_rng(0).choice(np.unique(self.users), count)
+        return [self.user_ids[user] for user in drawn]
+
+    def sample_items(self, count: int) -> list[str]:
+        return self.transposed().sample_users(count)
 
     def named(self, pairs: Indexes) -> list[tuple[str, str]]:
         return [(self.item_ids[a], self.item_ids[b]) for a, b in pairs.tolist()]

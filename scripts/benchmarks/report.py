@@ -56,15 +56,16 @@ def show(title: str, results: Iterable[Result], *, targets: bool = True) -> None
         table.add_row(
             result.what,
             result.peer,
-            _figure(result.ours, f" {result.unit}"),
-            _figure(result.theirs, f" {result.unit}"),
-            _figure(result.ratio, "×"),
+            figure(result.ours, f" {result.unit}"),
+            figure(result.theirs, f" {result.unit}"),
+            figure(result.ratio, "×"),
             _verdict(result) if targets else "",
         )
-    console.print(table)
+    if table.rows:
+        console.print(table)
 
 
-def _figure(value: float | None, suffix: str) -> str:
+def figure(value: float | None, suffix: str) -> str:
     """At least three significant digits, and never an exponent."""
     if value is None:
         return "–"

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 import redis
 
 from benchmarks.processes import background
+from benchmarks.timing import microseconds_each
 
 START_SECONDS = 10
 
@@ -21,6 +22,11 @@ class Server:
     url: str
     client: redis.Redis
     folder: Path
+
+    def get_microseconds(self, calls: int = 1_000) -> float:
+        """The time of a plain GET."""
+        self.client.set("plain", "0.8660254038")
+        return microseconds_each(self.client.get, [("plain",)] * calls)
 
     def used_bytes(self) -> int:
         return int(self.client.info("memory")["used_memory"])

@@ -1,7 +1,7 @@
 """Timing on a noisy machine: contenders take turns, and the median counts."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import median
 from time import perf_counter
 from typing import ParamSpec
@@ -13,6 +13,11 @@ def seconds(action: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -
     start = perf_counter()
     action(*args, **kwargs)
     return perf_counter() - start
+
+
+def microseconds_each(call: Callable[..., object], calls: Sequence[tuple[object, ...]]) -> float:
+    """The mean over calls with each of these tuples of arguments."""
+    return 1e6 * seconds(lambda: [call(*arguments) for arguments in calls]) / len(calls)
 
 
 def take_turns(

@@ -1,6 +1,6 @@
-"""A program in which Surprise reads a file and fits Pearson between items.
+"""A program in which Surprise reads a file and fits Pearson.
 
-Arguments: FILE SEPARATOR HEADER_LINES.
+Arguments: FILE SEPARATOR HEADER_LINES users|items.
 """
 
 import sys
@@ -8,7 +8,8 @@ import sys
 from surprise import Dataset, KNNBasic, Reader  # type: ignore[import-untyped]
 
 if __name__ == "__main__":
-    path, separator, header_lines = sys.argv[1:]
+    path, separator, header_lines, compare = sys.argv[1:]
     reader = Reader(line_format="user item rating", sep=separator, skip_lines=int(header_lines))
     ratings = Dataset.load_from_file(path, reader).build_full_trainset()
-    KNNBasic(sim_options={"name": "pearson", "user_based": False}, verbose=False).fit(ratings)
+    options = {"name": "pearson", "user_based": compare == "users"}
+    KNNBasic(sim_options=options, verbose=False).fit(ratings)

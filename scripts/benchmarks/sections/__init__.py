@@ -8,19 +8,43 @@ from collections.abc import Callable, Iterator
 
 from benchmarks.datasets import Dataset
 from benchmarks.report import Result
-from benchmarks.sections import ingest, load, lookups, overlap, startup
+from benchmarks.sections import (
+    commands,
+    durability,
+    growth,
+    http,
+    ingest,
+    load,
+    lookups,
+    overlap,
+    queries,
+    recommenders,
+    shards,
+    startup,
+)
 
 # These run once for each data set. The last argument says whether Redis syncs every write.
 PER_DATASET: dict[str, Callable[[Dataset, bool], Iterator[Result]]] = {
     "ingest": ingest.run,
     "load": load.run,
     "lookups": lookups.run,
+    "queries": queries.run,
+    "http": http.run,
+    "commands": commands.run,
+    "shards": shards.run,
+    "durability": durability.run,
 }
 
 # These bring their own data. A name may be in both tables.
 ONCE: dict[str, Callable[[bool], Iterator[Result]]] = {
     "lookups": overlap.run,
+    "queries": recommenders.run,
     "startup": startup.run,
 }
 
-NAMES = list(PER_DATASET | ONCE)
+# These are long, and run only when named. The first argument is the scale.
+ON_REQUEST: dict[str, Callable[[float, bool], Iterator[Result]]] = {"growth": growth.run}
+
+DEFAULT = list(PER_DATASET | ONCE)
+NAMES = [*DEFAULT, *ON_REQUEST]
+CHARTED = ["ingest", "load"]

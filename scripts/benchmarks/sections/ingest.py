@@ -9,14 +9,13 @@ from statistics import median
 from benchmarks import ours, server
 from benchmarks.datasets import Dataset
 from benchmarks.peers.textbook import Textbook
-from benchmarks.ratings import Event, Ratings
+from benchmarks.ratings import BATCH, Event, Ratings
 from benchmarks.report import Result, at_least, at_most, note
 from benchmarks.timing import seconds, take_turns
 
 HISTORY_SHARE = 0.6
 ROUNDS = 5
 SINGLES_A_ROUND = 60
-BATCH = 1_000
 BATCHES_A_ROUND = 10
 BACKLOG = 100_000
 TEXTBOOK_EVENTS = ROUNDS * (SINGLES_A_ROUND + BATCH)
@@ -48,6 +47,7 @@ def run(data: Dataset, durable: bool) -> Iterator[Result]:
         return
     backlog = min(BACKLOG, len(coming) - ROUNDS * (SINGLES_A_ROUND + batches * BATCH))
     events = coming[: ROUNDS * (SINGLES_A_ROUND + batches * BATCH) + backlog].events()
+    their_past, their_coming = data.as_items(past), data.as_items(coming[:TEXTBOOK_EVENTS])
     note(
         f"The textbook holds only the pairs that its {TEXTBOOK_EVENTS:,} timed events touch. "
         f"It pipelines a backlog as it does a batch, so its rate at {BATCH:,} stands for both."
@@ -56,12 +56,15 @@ def run(data: Dataset, durable: bool) -> Iterator[Result]:
     with (
         server.start(durable=durable) as our_server,
         server.start(durable=durable) as their_server,
-        ours.with_worker(our_server) as space,
+        ours.with_worker(our_server, data.compare) as space,
     ):
         ours.send(space, past.events())
         textbook = Textbook(their_server.client)
-        textbook.seed(past, coming[:TEXTBOOK_EVENTS])
-        us, them = Feed(partial(ours.send, space), events), Feed(textbook.send, events)
+        textbook.seed(their_past, their_coming)
+        us, them = (
+            Feed(partial(ours.send, space), events),
+            Feed(textbook.send, their_coming.events()),
+        )
 
         our_rate, their_rate = take_turns(
             lambda: us.events_a_second(1, SINGLES_A_ROUND),
@@ -74,8 +77,9 @@ def run(data: Dataset, durable: bool) -> Iterator[Result]:
         yield Result("1 event, until visible", "ms", our_ms, "textbook", their_ms, target)
 
         # Only here have both applied the same events.
-        for a, b in _changed_pairs(past, coming[: ROUNDS * SINGLES_A_ROUND]):
-            _check(a, b, space.items.similarity(a, b).value, textbook.pearson(a, b))
+        side = ours.side(space, data.compare)
+        for a, b in _changed_pairs(their_past, their_coming[: ROUNDS * SINGLES_A_ROUND]):
+            _check(a, b, side.similarity(a, b).value, textbook.pearson(a, b))
 
         our_rate, their_rate = take_turns(
             lambda: us.events_a_second(BATCH, batches),

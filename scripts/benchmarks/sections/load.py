@@ -26,15 +26,15 @@ def run(data: Dataset, durable: bool) -> Iterator[Result]:
     def our_seconds() -> float:
         with server.start(durable=durable) as redis:
             before = redis.used_bytes()
-            taken = seconds(ours.load, redis, data.file.path)
+            taken = seconds(ours.load, redis, data.file.path, data.compare)
             grown_bytes.append(redis.used_bytes() - before)
             return taken
 
     contenders = [our_seconds]
-    if _surprise_fits(data.ratings):
-        contenders.append(partial(surprise_seconds, data.file))
+    if _surprise_fits(data.compared):
+        contenders.append(partial(surprise_seconds, data.file, data.compare))
     else:
-        note("Surprise is left out: its items × items matrices would take over half of the RAM.")
+        note("Surprise is left out: its square matrices would take over half of the RAM.")
     our_time, *theirs = take_turns(*contenders, rounds=ROUNDS, budget_seconds=BUDGET_SECONDS)
     their_time = theirs[0] if theirs else None
     yield Result("Load, from start to exit", "s", our_time, "Surprise", their_time)
@@ -44,14 +44,14 @@ def run(data: Dataset, durable: bool) -> Iterator[Result]:
     yield Result("Load rate", "ratings/s", count / our_time, "Surprise", their_rate, at_least(6))
 
     note(f"The textbook's memory is that of {SAMPLED_PAIRS:,} random pairs, without the ratings.")
-    our_bytes = max(grown_bytes) / len(data.ratings.pairs)
-    their_bytes = textbook_bytes_a_pair(data.ratings)
+    our_bytes = max(grown_bytes) / len(data.compared.pairs)
+    their_bytes = textbook_bytes_a_pair(data.compared)
     target = at_most(36, absolute=True)
     yield Result("Redis memory a pair", "B", our_bytes, "textbook", their_bytes, target)
 
 
-def surprise_seconds(file: RatingsFile) -> float:
-    arguments = file.path, file.separator, file.header_lines
+def surprise_seconds(file: RatingsFile, compare: str) -> float:
+    arguments = file.path, file.separator, file.header_lines, compare
     return seconds(output, python("-m", "benchmarks.peers.surprise_fit", *arguments))
 
 

@@ -1,63 +1,68 @@
-"""Warm lookups beside a plain GET, on freshly loaded pages and on pages with tails."""
+"""Lookups beside a plain GET: on freshly loaded pages, under ingest, and on pages with tails."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
-from benchmarks import ours, server
+from benchmarks import ours, pressure, server
 from benchmarks.datasets import Dataset
 from benchmarks.ratings import Ratings
 from benchmarks.report import Result, at_most
-from benchmarks.timing import seconds, take_turns
+from benchmarks.timing import microseconds_each, take_turns
 
 ROUNDS = 9
 PAIRS = 1_000
-BATCH = 1_000
-STREAMED_EVENTS = 20_000
+RANKED_IDS = 300
+STREAMED_EVENTS = 100_000
 
 
 def run(data: Dataset, durable: bool) -> Iterator[Result]:
     with server.start(durable=durable) as redis:
-        ours.load(redis, data.file.path)
-        yield from _measure(redis, data.ratings, "after a load")
+        ours.load(redis, data.file.path, data.compare)
+        yield from _measure(redis, data, "after a load")
 
     with server.start(durable=durable) as redis:
-        _stream(redis, data.ratings)
-        yield from _measure(redis, data.ratings, "after streaming")
+        yield _stream(redis, data)
+        yield from _measure(redis, data, "after streaming")
 
 
-def _stream(redis: server.Server, ratings: Ratings) -> None:
+def _stream(redis: server.Server, data: Dataset) -> Result:
     """Reach the same state as a load does, with the last events in small batches."""
-    start = max(len(ratings) - STREAMED_EVENTS, len(ratings) // 2)
-    with ours.with_worker(redis) as space:
-        ours.send(space, ratings[:start].events())
-        for first in range(start, len(ratings), BATCH):
-            ours.send(space, ratings[first : first + BATCH].events())
+    past, coming = data.ratings.split(STREAMED_EVENTS)
+    pairs = data.compared.named(data.compared.sample_pairs(PAIRS))
+    with ours.with_worker(redis, data.compare) as space:
+        ours.send(space, past.events())
+        similarity, get = ours.side(space, data.compare).similarity, redis.client.get
+        pair_ms, get_ms = pressure.p99_ms(
+            redis.url, coming, redis.folder, pairs, similarity, lambda a, _: get(a)
+        )
+    target = at_most(10, absolute=True)
+    return Result("One pair during ingest, p99", "ms", pair_ms, "GET", get_ms, target)
 
 
-def _measure(redis: server.Server, ratings: Ratings, state: str) -> Iterator[Result]:
+def _measure(redis: server.Server, data: Dataset, state: str) -> Iterator[Result]:
+    ratings, noun = data.compared, data.compare.removesuffix("s")
     scattered, in_one_row = ratings.named(ratings.sample_pairs(PAIRS)), _longest_row(ratings)
-    redis.client.set("plain", "0.8660254038")
+    ranked = [(id,) for id in ratings.sample_items(RANKED_IDS)]
 
-    with ours.connect(redis) as space:
-        similarity, similarities = space.items.similarity, space.items.similarities
+    with ours.connect(redis, data.compare) as space:
+        side = ours.side(space, data.compare)
         # This pass also warms the reader's caches.
-        found = [*(similarity(a, b) for a, b in scattered), *similarities(in_one_row)]
+        found = [*(side.similarity(a, b) for a, b in scattered), *side.similarities(in_one_row)]
         if not all(answer.overlap for answer in found):
             raise SystemExit(f"A pair that shares a rater has no overlap {state}.")
-        pair_us, row_us, get_us = take_turns(
-            lambda: _microseconds_each(similarity, scattered),
-            lambda: _microseconds_each(similarities, [(in_one_row,)]),
-            lambda: _microseconds_each(redis.client.get, [("plain",)] * PAIRS),
+        pair_us, row_us, top_us, get_us = take_turns(
+            partial(microseconds_each, side.similarity, scattered),
+            partial(microseconds_each, side.similarities, [(in_one_row,)]),
+            partial(microseconds_each, side.neighbors, ranked),
+            redis.get_microseconds,
             rounds=ROUNDS,
         )
     yield Result(f"One pair, {state}", "µs", pair_us, "GET", get_us, at_most(1.5))
-    what = f"{len(in_one_row):,} pairs of one item, {state}"
+    what = f"{len(in_one_row):,} pairs of one {noun}, {state}"
     yield Result(what, "µs", row_us, "one GET", get_us, at_most(30))
-
-
-def _microseconds_each(call: Callable[..., object], calls: Sequence[tuple[object, ...]]) -> float:
-    return 1e6 * seconds(lambda: [call(*arguments) for arguments in calls]) / len(calls)
+    yield Result(f"Top 10 neighbours, {state}", "µs", top_us, "GET", get_us, at_most(5))
 
 
 def _longest_row(ratings: Ratings) -> list[tuple[str, str]]:

@@ -1,0 +1,57 @@
+"""Every other read through Python, on random ids, beside a plain GET."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from benchmarks import ours, server
+from benchmarks.datasets import Dataset
+from benchmarks.report import Result
+from benchmarks.timing import microseconds_each, take_turns
+from streamsim import Space
+
+ROUNDS = 5
+BUDGET_SECONDS = 1
+LOOKUPS = 200
+RANKINGS = 30
+METRICS = "pearson cosine adjusted_cosine euclidean msd jaccard binary_cosine loglikelihood"
+VISITOR_STARS = (5, 4, 4, 3, 2)
+
+Query = tuple[Callable[..., object], Sequence[tuple[object, ...]]]
+
+
+def run(data: Dataset, durable: bool) -> Iterator[Result]:
+    with server.start(durable=durable) as redis:
+        ours.load(redis, data.file.path, data.compare)
+        with ours.connect(redis, data.compare) as space:
+            for what, query in _queries(space, data).items():
+                measure = partial(microseconds_each, *query)
+                measure()
+                our_us, get_us = take_turns(
+                    measure, redis.get_microseconds, rounds=ROUNDS, budget_seconds=BUDGET_SECONDS
+                )
+                yield Result(what, "µs", our_us, "GET", get_us)
+
+
+def _queries(space: Space, data: Dataset) -> dict[str, Query]:
+    side, ratings = ours.side(space, data.compare), data.ratings
+    pairs = data.compared.named(data.compared.sample_pairs(LOOKUPS))
+    users, items = ratings.sample_users(LOOKUPS), ratings.sample_items(LOOKUPS)
+    rated = [event[:2] for event in ratings[:: max(1, len(ratings) // LOOKUPS)].events()]
+    visitors = [
+        (dict(zip(items[first::RANKINGS], VISITOR_STARS, strict=False)),)
+        for first in range(RANKINGS)
+    ]
+    return {
+        **{
+            f"similarity, {metric}": (partial(side.similarity, metric=metric), pairs)
+            for metric in METRICS.split()
+        },
+        "stats": (side.stats, pairs),
+        "explain": (side.explain, pairs),
+        "rating": (space.rating, rated),
+        "ratings of a user": (space.users.ratings, [(user,) for user in users]),
+        "ratings of an item": (space.items.ratings, [(item,) for item in items]),
+        "predict": (space.predict, list(zip(users, reversed(items), strict=True))),
+        "recommend, for a user": (space.recommend, [(user,) for user in users[:RANKINGS]]),
+        "recommend, for a visitor": (lambda stars: space.recommend(ratings=stars), visitors),
+    }
