@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, multiprocess
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -11,6 +12,7 @@ from streamsim.errors import StreamsimError
 from streamsim.space import Space
 from streamsim.worker import Applied
 
+_PATIENCE_SECONDS = 3  # well within a scrape's timeout, which a failover is not
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 _FROM_INFO = {
     "events": (CounterMetricFamily, "events_applied", "Events taken from the log, valid or not."),
@@ -31,11 +33,14 @@ class _SpaceCollector(Collector):
 
     def __init__(self, space: Space) -> None:
         self._space = space
+        self._asker = ThreadPoolExecutor(1)
 
     def collect(self) -> Iterator[Metric]:
+        asking = self._asker.submit(self._space.info)
         try:
-            info = self._space.info()
-        except StreamsimError:
+            info = asking.result(_PATIENCE_SECONDS)
+        except (StreamsimError, TimeoutError):
+            asking.cancel()
             info = {}
         yield GaugeMetricFamily("streamsim_up", "Whether Redis answered.", bool(info))
         if info:

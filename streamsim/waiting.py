@@ -71,6 +71,8 @@ class Waiter:
                 self._definition = None
                 self._catalog.require_whole(definition)
                 return False
+            if not progress.reached and not progress.held and not apply:
+                self._log.check(shard)  # that may be why there is no worker
             if not progress.reached:
                 reached &= not self._worker_seen and self._apply(
                     definition, shard, goal, check_time

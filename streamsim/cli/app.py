@@ -66,6 +66,7 @@ _HINTS = [
     _parameter(
         "columns", option(str | None, "Which is which, as in user=NAME,item=NAME,rating=NAME.")
     ),
+    _parameter("header", option(bool | None, "Whether it has one.", "--header/--no-header")),
     _parameter("encoding", option(str | None, "If it is not UTF-8, UTF-16 or Windows-1252.")),
     _parameter("sheet", option(str | None, "Which sheet of a workbook.")),
     _parameter(

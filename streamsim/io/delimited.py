@@ -2,20 +2,18 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 import duckdb
 
 from streamsim.errors import InputError
+from streamsim.io.header import MOST_TITLE_ROWS, Row, split_table, usual
 from streamsim.io.hints import Hints
-from streamsim.io.names import names_columns, role_of
+from streamsim.io.names import names_columns
 from streamsim.io.source import SAMPLE_ROWS, Source, literal
-from streamsim.io.values import is_number, is_value
 
 _SEPARATORS = {
     "::": "'::'",
@@ -25,23 +23,11 @@ _SEPARATORS = {
     "|": "bars",
     " ": "spaces",
 }
-_MOST_TITLE_ROWS = 30
 _MOST_LINE_BYTES = 4_000_000
 _END = "streamsim:end"
 _TOO_MANY = "it has too many fields; put quotes around a value that has a separator in it"
 _STRAY_QUOTE = "a quote is not closed, or is inside a field; double it or take it out"
 _BLANKS = re.compile(r'("[^"\n]*")|[ \t]+')
-
-
-class _Row(NamedTuple):
-    line: int
-    last_line: int
-    cells: list[str]
-
-    @property
-    def width(self) -> int:
-        """Without trailing separators."""
-        return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1]), 0)
 
 
 def open_text(
@@ -57,26 +43,13 @@ def open_text(
         lines = list(map(_squeeze, lines))
     quoted = _quoted(path, separator)
     rows = [row for row in _rows(lines, separator, quoted) if row.width]
-    start, has_header = _table_start(rows, hints)
-    below = rows[start + has_header :]
+    header, below = split_table(rows, hints)
     if not below:
         raise InputError("it has no rows of data")
-    header = rows[start].cells[: rows[start].width] if has_header else None
-    if (
-        header
-        and header[0]
-        and all(row.width == len(header) + 1 for row in below)
-        and _has_row_names(below)
-    ):
-        header = ["", *header]  # as R's write.table leaves it
-    width = (
-        len(header)
-        if header
-        else max(_usual(row.width for row in below), _usual(len(row.cells) for row in below))
-    )
-    skip = rows[start].last_line if has_header else rows[start].line - 1
-    if start:
-        form += f", from line {rows[start].line}"
+    widths = usual(row.width for row in below), usual(len(row.cells) for row in below)
+    width, skip = len(header) if header else max(widths), below[0].line - 1
+    if len(rows) - len(below) > bool(header):
+        form += f", with data from line {below[0].line}"
 
     # With room for more fields than there should be, a row that has them can be told.
     columns = [f"c{at}" for at in range(max(width + 1, *(len(row.cells) for row in below)) + 2)]
@@ -155,7 +128,7 @@ class _Table:
             yield from (row.line for row in _rows(lines, *self._dialect) if row.cells)
 
 
-def _rows(lines: Iterable[str], separator: str, quoted: bool) -> Iterator[_Row]:
+def _rows(lines: Iterable[str], separator: str, quoted: bool) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), _MOST_LINE_BYTES))
     if separator == "::":
         lines, separator = (line.replace("::", "\x1f") for line in lines), "\x1f"
@@ -163,73 +136,23 @@ def _rows(lines: Iterable[str], separator: str, quoted: bool) -> Iterator[_Row]:
     reader, line = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True), 1  # type: ignore[arg-type]
     try:
         for cells in reader:
-            yield _Row(line, reader.line_num, [cell.strip() for cell in cells])
+            yield Row(line, reader.line_num, [cell.strip() for cell in cells])
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"line {line} cannot be parsed ({error}); is a quote left open?") from None
 
 
-def _usual(widths: Iterable[int]) -> int:
-    counts = Counter(widths)
-    return max(counts, key=lambda width: (counts[width], width), default=0)
-
-
 def _separator(lines: list[str], hints: Hints) -> str:
     """The one that gives a known header, or else the most columns on most lines."""
 
-    def merit(separator: str) -> tuple[bool, bool, bool, int]:
+    def merit(separator: str) -> tuple[int, ...]:
         text = map(_squeeze, lines) if separator == " " else lines
         rows = [row for row in _rows(text, separator, True) if row.width]
-        width = _usual(len(row.cells) for row in rows[-(len(rows) + 1) // 2 :])
-        named = any(names_columns(row.cells, hints.columns) for row in rows[:_MOST_TITLE_ROWS])
-        return width > 1, width > 1 and separator != " ", named, width
+        width = usual(len(row.cells) for row in rows[-(len(rows) + 1) // 2 :])
+        named = any(names_columns(row.cells, hints.columns) for row in rows[:MOST_TITLE_ROWS])
+        return width > 1, width > 1 and separator != " ", named, separator in ("::", "\t"), width
 
     return max(_SEPARATORS, key=merit)
-
-
-def _table_start(rows: list[_Row], hints: Hints) -> tuple[int, bool]:
-    """The first row of the table, below any titles, and whether it is a header."""
-    top = rows[:_MOST_TITLE_ROWS]
-    width = _usual(row.width for row in rows[len(rows) // 2 :])
-    for at, row in enumerate(top):
-        if names_columns(row.cells, hints.columns) and row.width >= width - 1:
-            return at, True
-        if row.width >= max(width, 3) and is_number(row.cells[2]):
-            break  # this is data already
-    start = 0
-    for at, (row, following) in enumerate(zip(top, rows[1:], strict=False)):
-        if row.width >= max(width, 2) and is_value(row.cells[max(width, 2) - 1]):
-            break
-        lone = sum(map(bool, row.cells)) < 2 or row.cells[0].startswith(("#", "%"))
-        if (lone and at == start) or (following.line > row.last_line + 1 and row.width < width):
-            start = at + 1
-    return start, bool(rows) and _is_header(
-        rows[start].cells, [row.cells for row in rows[start + 1 :]]
-    )
-
-
-def _is_header(first: list[str], below: list[list[str]]) -> bool:
-    """Whether a row with no known names is unlike those below it."""
-    if not below:
-        return False
-    if (not first[0] and all(row[0] for row in below)) or role_of(first[0]) in (
-        "user",
-        "item",
-        "id",
-    ):
-        return True
-    if all(len(row) == len(first) + 1 for row in below) and len(first) > 2:
-        return _has_row_names([_Row(0, 0, row) for row in below])
-    columns = [[row[at] for row in below if at < len(row)] for at in range(len(first))]
-    numeric = [
-        at for at, column in enumerate(columns) if sum(map(is_number, column)) > len(column) / 2
-    ]
-    recurs = any(cell in column for cell, column in zip(first[:2], columns, strict=False))
-    return bool(numeric) and not recurs and not any(is_value(first[at]) for at in numeric)
-
-
-def _has_row_names(rows: list[_Row]) -> bool:
-    return len(rows) > 2 and len({row.cells[0] for row in rows}) == len(rows)
 
 
 def _quoted(path: Path, separator: str) -> bool:

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -23,9 +23,10 @@ def open_json(database: duckdb.DuckDBPyConnection, path: Path) -> Source:
     whole = not _is_lines(path)
     if whole:
         try:
-            records = _records(json.loads(path.read_bytes()))
+            document = json.loads(path.read_bytes())
         except (ValueError, RecursionError) as error:
             raise InputError(f"it is not valid JSON ({error})") from None
+        records = _records(document)
         with path.open("w") as file:
             file.writelines(f"{json.dumps(record)}\n" for record in records)
     query = f"read_ndjson_objects({literal(path)}, ignore_errors = true)"
@@ -34,15 +35,16 @@ def open_json(database: duckdb.DuckDBPyConnection, path: Path) -> Source:
     ).fetchall()
     rows = [row for row in (json.loads(text) for (text,) in first) if isinstance(row, dict | list)]
     if not rows:
-        raise InputError(
-            'it has no records; give objects such as {"user": 1, "item": 2, "rating": 3}'
-        )
-    records = [row if isinstance(row, dict) else dict(enumerate(row)) for row in rows]
+        raise InputError('it has no valid JSON records such as {"user": 1, "item": 2, "rating": 3}')
+    records = [dict(_fields(row)) for row in rows]
     keys = list({key: None for record in records for key in record})
-    pointers = (literal("/" + str(key).replace("~", "~0").replace("/", "~1")) for key in keys)
+    pointers = (
+        literal("".join("/" + str(k).replace("~", "~0").replace("/", "~1") for k in key))
+        for key in keys
+    )
     source = Source(
         "JSON" if whole else "JSON Lines",
-        keys if isinstance(rows[0], dict) else None,
+        [" ".join(map(str, key)) for key in keys] if isinstance(rows[0], dict) else None,
         [["" if r.get(key) is None else str(r[key]) for key in keys] for r in records],
         query,
         [f"json_extract(json, {pointer})" for pointer in pointers],
@@ -53,6 +55,15 @@ def open_json(database: duckdb.DuckDBPyConnection, path: Path) -> Source:
     if not whole:
         source.locate = partial(_lines_of, path)
     return source
+
+
+def _fields(value: Any, path: tuple[object, ...] = ()) -> Iterator[tuple[tuple[object, ...], Any]]:
+    """A record's values by their paths, going one level into nested objects."""
+    if not path or (isinstance(value, dict) and len(path) == 1):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _fields(inner, (*path, key))
+    else:
+        yield path, value
 
 
 def _is_lines(path: Path) -> bool:
@@ -96,6 +107,8 @@ def _records(document: Any) -> Iterable[Any]:
     if len(lists) == 1 or "ratings" in lists:
         return _records(document["ratings" if "ratings" in lists else lists[0]])
     if all(isinstance(part, dict) for part in parts):
+        if parts and names_columns(list(parts[0]), None) and len(parts[0]) < 10:
+            return parts
         return (
             {"user": u, "item": i, "rating": r}
             for u, rated in document.items()

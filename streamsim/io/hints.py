@@ -7,6 +7,7 @@ class Hints(NamedTuple):
     """Whatever is `None` is worked out from the file."""
 
     columns: str | None = None
+    header: bool | None = None
     encoding: str | None = None
     sheet: str | None = None
     day_first: bool | None = None

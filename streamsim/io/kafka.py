@@ -13,6 +13,7 @@ from streamsim.events.precision import Precision
 from streamsim.events.table import REMOVED, Event, Events
 from streamsim.events.times import now_ms, to_ms
 from streamsim.space import Space
+from streamsim.store.entries import check_spelling
 
 log = logging.getLogger("streamsim")
 
@@ -114,14 +115,16 @@ def _persist(send: Callable[[], None], stop: threading.Event) -> bool:
 def _event(value: bytes | None, record_ms: int, precision: Precision) -> Event:
     try:
         fields = json.loads(value or b"")
-        op, user, item = fields.get("op", "rate"), fields["user"], fields["item"]
-        rating = fields["rating"] if op == "rate" else None
-    except KeyError as error:
-        raise InputError(f"the field {error} is missing") from None
+        op = fields.get("op", "rate")
     except (ValueError, AttributeError, RecursionError):
         raise InputError("it is not a JSON object") from None
     if op not in ("rate", "unrate"):
-        raise InputError(f"the op {quote(op)} is not rate or unrate")
+        raise InputError(f"the op {quote(op)} is not rate or unrate, the two that Kafka may carry")
+    check_spelling(name.encode(errors="replace") for name in fields)
+    try:
+        user, item, rating = fields["user"], fields["item"], op == "rate" and fields["rating"]
+    except KeyError as error:
+        raise InputError(f"the field {error} is missing") from None
     # With the record's own time, it is the same event however often it is delivered.
     timestamp = fields.get("timestamp")
     if timestamp is None and record_ms > 0:

@@ -1,14 +1,16 @@
 """Which column of a table is which."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from streamsim.errors import InputError, quote
-from streamsim.io.names import ROLES, cannot_be_rating, normal, rank
+from streamsim.io.names import ROLES, cannot_be_rating, is_numbering, is_usual, normal, rank
 from streamsim.io.source import Source
 from streamsim.io.values import is_number, is_time, is_value
 
 _HOW = "name them, as in --columns user=NAME,item=NAME,rating=NAME (numbers from 1 work too)"
+_INDEX = ("", "unnamed", "unnamed0", "index")
 _SKIP = ("", "_", "-", "skip")
 
 
@@ -53,9 +55,10 @@ def label_columns(source: Source, noun: str, asked: str | None) -> tuple[int, in
             raise InputError("--columns takes the id's column and the label's, as in movieId,title")
         return _column(source, parts[0]), _column(source, parts[1])
     found = _by_names(source, ["label", noun, "id"]) if source.header else {}
-    id = found.get(noun, found.get("id", 0))
-    others = [at for at in _filled(source) if at != id]
-    if not others:
+    filled = _filled(source)
+    id = found.get(noun, found.get("id", next(iter(filled), 0)))
+    others = sorted((at for at in filled if at != id), key=lambda at: _holds_numbers(source, at))
+    if not others or (source.separator == " " and len(source.columns) > 2):
         raise InputError(f"it needs a column of ids and one of labels, but has {_shown(source)}")
     return id, found["label"] if found.get("label", id) != id else others[0]
 
@@ -68,9 +71,7 @@ def _filled(source: Source) -> list[int]:
     """The columns that hold anything, less an index such as pandas and R write."""
     header = source.header or ["x"] * len(source.columns)
     return [
-        at
-        for at, name in enumerate(header)
-        if normal(name) not in ("", "unnamed", "index") and _cells(source, at)
+        at for at, name in enumerate(header) if normal(name) not in _INDEX and _cells(source, at)
     ]
 
 
@@ -88,6 +89,11 @@ def _by_names(source: Source, roles: Iterable[str]) -> dict[str, int]:
                 (r, at)
                 for r, at in ranked
                 if not _holds_times(source, at) and (r < 20 or _holds_numbers(source, at))
+            ]
+        if role == "timestamp":  # and a name that is only like a time's needs times below it
+            timed = [(r, at) for r, at in ranked if _holds_times(source, at)]
+            ranked = timed or [
+                (r, at) for r, at in ranked if is_usual(role, (source.header or [])[at])
             ]
         if len(ranked) > 1 and ranked[0][0] == ranked[1][0] and role in ROLES[:3]:
             raise InputError(f"two columns could be the {role}, in {_shown(source)}; {_HOW}")
@@ -109,27 +115,33 @@ def _holds_numbers(source: Source, at: int) -> bool:
 def _is_matrix(source: Source, named: dict[str, int]) -> bool:
     """One row for each id, and only numbers beside it, under a header that is not of roles."""
     header, width = source.header or [], len(source.columns)
-    ids = [row[0] for row in source.sample]
-    others = [role for role, at in named.items() if at]
-    if (
-        len(set(ids)) < len(ids)
-        or width < 3
-        or len(others) > (width > 8)
-        or ({"user", "item"} <= named.keys() and width < 9)
+    ids, cells = [row[0] for row in source.sample], [c for row in source.sample for c in row[1:]]
+    if len(set(ids)) < len(ids) or width < 3 or sum(map(is_value, cells)) < 0.9 * len(cells):
+        return False
+    # Films called Book or Score do not make it a list. Two roles' names do, or a full item column.
+    others = [at for at in named.values() if at]
+    gaps = [at for at in range(1, width) if not all(is_number(row[at]) for row in source.sample)]
+    several_items = sum(rank("item", name) is not None for name in header[1:]) > 2
+    if len(others) > 1 or (
+        others and width < 9 and not several_items and named.get("item") not in gaps
     ):
         return False
-    cells = [cell for row in source.sample for cell in row[1:]]
-    if sum(map(is_value, cells)) < 0.9 * len(cells) or any(
-        _holds_times(source, at) for at in range(1, width)
-    ):
+    if any(_holds_times(source, at) for at in range(1, width)):
         return False
-    gaps, numbered = not all(map(is_number, cells)), all(map(is_number, header[1:]))
-    if gaps or numbered or width > 4 + (not header[0]):
-        return True
-    raise InputError(
-        f"cannot tell a list of ratings from a matrix, in {_shown(source)}; "
-        f"pass --columns matrix, or {_HOW}"
-    )
+    if width <= 5 and not gaps and (is_numbering(header) or is_numbering(header[1:])):
+        return False
+    if not (gaps or all(map(is_number, header[1:])) or width > 4 + (normal(header[0]) in _INDEX)):
+        raise InputError(
+            f"cannot tell a list of ratings from a matrix, in {_shown(source)}; "
+            f"pass --columns matrix, or {_HOW}"
+        )
+    for name in header[1:]:
+        if normal(name) in ("age", "gender", "sex", "total", "mean", "average"):
+            raise InputError(
+                f"the column {quote(name)} seems not to be an item; "
+                "remove it, or pass --columns matrix"
+            )
+    return True
 
 
 def _by_position(source: Source, named: dict[str, int]) -> dict[str, int]:
@@ -140,6 +152,10 @@ def _by_position(source: Source, named: dict[str, int]) -> dict[str, int]:
         found |= {"user": 0, "item": 1} if len(source.columns) > 1 else {}
         left = [at for at in left if at > 1]
     elif len(left) + len(found) <= len(ROLES):
+        if len(left) > sum(role not in found for role in ROLES[:3]) or (
+            "rating" in found and len(left) > 1
+        ):
+            left = [at for at in left if normal(header[at]) != "id"]  # it only numbers the rows
         for role in ROLES[:2]:
             if role not in found and left:
                 found[role] = left.pop(0)
@@ -173,12 +189,24 @@ def _check_unnamed(source: Source, left: list[int], found: dict[str, int]) -> No
         raise InputError(
             f"it has no header, and more columns than user, item, rating and time; {_HOW}"
         )
-    extra = (
-        {row[3] for row in source.sample} if len(left) == 2 and "timestamp" not in found else set()
-    )
-    if source.separator == "," and "5" in extra and extra <= {"", "0", "5", "25", "75"}:
+    if len(left) != 2 or "timestamp" in found:
+        return
+    fourth, firsts = set(_cells(source, left[1])), [row[0] for row in source.sample]
+    if source.separator == "," and "5" in fourth and fourth <= {"0", "5", "25", "75"}:
         raise InputError(
             "its ratings seem to have a decimal comma, which is its separator too; write 4.5"
+        )
+    stars = len(firsts) >= 20 and all(re.fullmatch(r"(\d|10)([.,]\d+)?", cell) for cell in fourth)
+    years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in fourth)
+    if (
+        stars
+        or years
+        or not _holds_numbers(source, left[0])
+        or (len(firsts) >= 5 and is_numbering(firsts))
+    ):
+        raise InputError(
+            f"it has no header, and {_shown(source)} seems not to be "
+            f"user, item, rating and time; {_HOW}"
         )
 
 

@@ -16,7 +16,7 @@ _WORDS = {
     "rating": """rating bookrating userrating itemrating movierating productrating overall stars
         star starrating score userscore myscore reviewscore reviewoverall reviewrating preference
         weight plays playcount rate pref grade vote listens listencount count quantity qty clicks
-        views value liked like bewertung wertung note nota r""",
+        views value liked like recommend recommended bewertung wertung note nota r""",
     "timestamp": """timestamp unixreviewtime unixtime unixtimestamp ts time datetime date ratedat
         updatedat createdat reviewtime epoch when datum zeit fecha""",
     "label": "label title name displayname",
@@ -25,10 +25,32 @@ _WORDS = {
 _RANKS = {
     role: {word: at for at, word in enumerate(words.split())} for role, words in _WORDS.items()
 }
-_TIME = re.compile(r"(time|date|timestamp)(ms|s|utc)?$|^(timestamp|date|datetime)|edat$|edon$")
-_NOT_RATINGS = re.compile(
-    r"(id|no|nr|number|code|price|cost|amount|total|year|age|zip|index|row|rank)$"
-)
+_TIME_WORDS = {"time", "date", "timestamp", "datetime", "when", "rated", "updated", "created"}
+_ABOUT_OTHER_THINGS = {
+    "avg",
+    "average",
+    "mean",
+    "total",
+    "num",
+    "count",
+    "release",
+    "birth",
+    "publication",
+}
+_NOT_RATINGS = {
+    "id",
+    "no",
+    "nr",
+    "code",
+    "price",
+    "cost",
+    "amount",
+    "total",
+    "year",
+    "age",
+    "zip",
+    "rank",
+}
 _MOST_WORDS = 1000
 
 
@@ -42,7 +64,7 @@ def normal(name: str) -> str:
 
 def rank(role: str, name: str) -> int | None:
     """How well a name suits a role, where lower is better and `None` is not at all."""
-    name, words = normal(name), _RANKS[role]
+    name, words, parts = normal(name), _RANKS[role], _words(name)
     if role in ("user", "item"):
         # An id is better than a bare word, and that is better than a display name.
         for tier, pattern in enumerate(
@@ -53,13 +75,26 @@ def rank(role: str, name: str) -> int | None:
                 if word in words:
                     return (2 if word == "title" else tier) * _MOST_WORDS + words[word]
         return None
-    like = {
-        "timestamp": _TIME.search(name) and "play" not in name,
-        "label": name.endswith(("name", "title")),
-    }
-    return words.get(
-        name, words.get(name.removesuffix("s"), _MOST_WORDS if like.get(role) else None)
-    )
+    if (known := words.get(name, words.get(name.removesuffix("s")))) is not None:
+        return known
+    if role == "rating" and "rating" in parts and not parts & (_ABOUT_OTHER_THINGS | _TIME_WORDS):
+        return words["productrating"]  # as in my_rating: better than a score or a count
+    like = {"timestamp": _TIME_WORDS, "label": {"name", "title", "description"}}.get(role, set())
+    return _MOST_WORDS if parts & like and not parts & _ABOUT_OTHER_THINGS else None
+
+
+def is_usual(role: str, name: str) -> bool:
+    """Whether a name is one of a role's own, and not just like them."""
+    return normal(name) in _RANKS[role]
+
+
+def is_numbering(names: Sequence[str]) -> bool:
+    """Whether these are the names that pandas gives to columns that have none."""
+    return len(names) > 2 and list(names) == list(map(str, range(len(names))))
+
+
+def _words(name: str) -> set[str]:
+    return set(map(str.casefold, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)))
 
 
 def role_of(name: str) -> str | None:
@@ -67,7 +102,7 @@ def role_of(name: str) -> str | None:
 
 
 def cannot_be_rating(name: str) -> bool:
-    return bool(_NOT_RATINGS.search(normal(name))) or role_of(name) is not None
+    return bool(_words(name) & _NOT_RATINGS) or role_of(name) in ("user", "item", "id")
 
 
 def names_columns(cells: Sequence[str], asked: str | None) -> bool:

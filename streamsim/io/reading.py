@@ -22,6 +22,7 @@ from streamsim.io.cells import ROW, Cells
 from streamsim.io.files import open_file
 from streamsim.io.hints import Hints
 from streamsim.io.layout import find_layout, label_columns
+from streamsim.io.names import ROLES, is_numbering, role_of
 from streamsim.io.source import Source, open_database, typed_source
 from streamsim.io.values import parse_ids
 from streamsim.settings import Settings
@@ -69,9 +70,8 @@ class Ratings:
 
     def add_table(self, table: Any) -> None:
         """A pandas, Polars or Arrow table."""
-        if hasattr(table, "reset_index"):  # pandas, whose index may hold ids
-            holds_ids = any(table.index.names) or table.index.dtype.kind not in "iu"
-            table = (table.reset_index() if holds_ids else table).rename(columns=str)
+        if hasattr(table, "reset_index"):
+            table = _from_pandas(table)
         with _workspace("") as (database, _):
             database.register("given", table)
             database.execute("CREATE TABLE frame AS FROM given")  # a stream can be read only once
@@ -184,6 +184,26 @@ class Ratings:
                 if (abs(scaled - np.rint(scaled)) <= 1e-12 * scaled).all():
                     break
             self.decimals_needed += 1
+
+
+def _from_pandas(frame: Any) -> Any:
+    """With plain column names, and with its index as columns if that may hold ids."""
+    names = [str(name[-1] if isinstance(name, tuple) else name) for name in frame.columns]
+    frame = frame.set_axis(names, axis="columns")
+    if levels := [level for level in frame.index.names if level and str(level) not in names]:
+        return frame.reset_index(levels).rename(columns=str)
+    numeric = bool(names) and frame.dtypes.iloc[0].kind in "iuf"
+    unnamed = len(names) <= len(ROLES) and is_numbering(names) and not frame.isna().any(axis=None)
+    # Then it may be a matrix, with its ids in the index.
+    if (
+        numeric
+        and not unnamed
+        and not role_of(names[0])
+        and frame.index.nlevels == 1
+        and "index" not in names
+    ):
+        return frame.rename_axis("index").reset_index()
+    return frame
 
 
 def from_table(table: Any, precision: Precision) -> Iterator[Events]:

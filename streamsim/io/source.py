@@ -36,9 +36,7 @@ class Source:
 
     def value(self, at: int) -> str:
         """A column with its own type, if it has one."""
-        text = self.text(at)
-        truth = f"CASE {text} WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {text} END"
-        return truth if self.is_json else self.columns[at]
+        return self.text(at) if self.is_json else self.columns[at]
 
     def id(self, at: int) -> str:
         """In JSON, only text and whole numbers are ids, and 7.0 is 7."""

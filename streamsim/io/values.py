@@ -9,7 +9,7 @@ from contextlib import suppress
 from streamsim.errors import InputError, quote
 from streamsim.events.precision import NUMBER
 
-MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", r"\n")
+MISSING = ("", "-", "0000-00-00", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", r"\n")
 """Ways to write that there is no value, in lower case."""
 
 _GROUPED = {
@@ -23,6 +23,7 @@ _GROUPED = {
 _DATE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/., ]+\d{2}|[A-Za-z]{3,9} .*\d{4}")
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(\.0+)?")
 _EXPONENT = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d\d")
+_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _FORMULA = ("=", "+", "-", "@")
 
 
@@ -38,12 +39,13 @@ def is_time(text: str) -> bool:
     """A date, or a number too large for anything but a Unix time."""
     if NUMBER.fullmatch(text):
         return float(text) >= 1e8 or bool(re.fullmatch(r"(19|20)\d\d(0\d|1[012])[0-3]\d", text))
-    return bool(_DATE.match(text)) and not is_number(text)
+    grouped = re.fullmatch(r"\d{1,3}(\D\d{3}){2,3}", text) and sum(map(str.isdigit, text)) > 8
+    return bool(grouped) or (bool(_DATE.match(text)) and not is_value(text))
 
 
 def _readings(text: str) -> dict[str, float]:
     """What a text is worth with a decimal point and with a decimal comma, where it is a number."""
-    text = text.replace("−", "-")
+    text = _TRUTHS.get(text.lower(), text).replace("−", "-")
     found = {".": float(text)} if NUMBER.fullmatch(text) else {}
     for mark, pattern in _GROUPED.items():
         if mark not in found and pattern.fullmatch(text):

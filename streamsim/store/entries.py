@@ -1,6 +1,7 @@
 """The two forms of a log entry: one event in plain fields, or a packed table of them."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 from zlib import crc32
 
@@ -97,9 +98,7 @@ def decode(fields: Fields, logged_ms: int, precision: Precision) -> Event | Eras
     for field in needed:
         if field not in entry:
             raise InputError(f"the field {_show(field)} is missing")
-    for field in entry.keys() - needed - {b"op", b"timestamp"}:
-        if _MISSPELT.fullmatch(field):
-            raise InputError(f"the field {_show(field)} is not known; write op or timestamp")
+    check_spelling(entry.keys() - needed)
     if op == b"mark":
         return None
     if op.startswith(b"erase"):
@@ -114,6 +113,12 @@ def decode(fields: Fields, logged_ms: int, precision: Precision) -> Event | Eras
         REMOVED if op == b"unrate" else precision.to_steps(_text(entry[b"rating"])),
         min(logged_ms, to_ms(_text(timestamp) if timestamp else None, logged_ms)),
     )
+
+
+def check_spelling(fields: Iterable[bytes]) -> None:
+    for field in fields:
+        if _MISSPELT.fullmatch(field) and field not in (b"op", b"timestamp"):
+            raise InputError(f"the field {_show(field)} is not known; write op or timestamp")
 
 
 def _decode_packed(fields: Fields) -> Packed:

@@ -81,7 +81,7 @@ def parse(url: str) -> Address:
     except (ValueError, TypeError, redis.RedisError):
         raise InputError(
             f"the Redis URL is not valid; write {_FORMS[known[1]]}, "
-            "with any of / ? # @ in the password percent-encoded"
+            "with any of / ? # @ in the password percent-encoded, and check its options"
         ) from None
 
 
@@ -104,6 +104,8 @@ def _parse(url: str, topology: str | None) -> Address:
         if "path" not in node:
             node = {"port": 26379 if topology == "sentinel" else 6379, "host": "", **node}
         timeouts = [value for name, value in node.items() if name.endswith("timeout")]
+        if topology == "cluster" and node.get("db"):
+            raise ValueError
         if replicas < 0 or min(timeouts, default=1) <= 0 or node.get("host") == "":
             raise ValueError
         _connection(**node)

@@ -12,9 +12,14 @@ from litestar.exceptions import HTTPException
 from litestar.handlers import BaseRouteHandler
 
 from streamsim.errors import InputError
+from streamsim.web.shapes import RecommendQuery
 
 OPEN, READ = {"access": "open"}, {"access": "read"}
 """For a route's `opt`: it needs no key, or the read key will do. Any other needs the API key."""
+
+_REVEALING = ("cosine", "adjusted_cosine", "euclidean", "msd")
+"""Over one or two ratings, these measures give the ratings away."""
+_DISCREET_OVERLAP, _DISCREET_LENGTH = 3, 50
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,22 @@ class Keys:
         media_type = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
         if "data" in handler.parsed_fn_signature.parameters and media_type != b"application/json":
             raise HTTPException("send JSON, with Content-Type: application/json", status_code=415)
+
+
+def least_overlap(scope: Any, metric: str, asked: int) -> int:
+    discreet = scope["state"]["restricted"] and metric in _REVEALING
+    return max(asked, _DISCREET_OVERLAP) if discreet else asked
+
+
+def require_discreet(asked: RecommendQuery) -> None:
+    """What a long or filtered list leaves out is what its user has rated."""
+    probing = asked.among is not None or asked.exclude or asked.offset + asked.k > _DISCREET_LENGTH
+    if asked.metric in _REVEALING or (asked.user is not None and probing):
+        message = (
+            f"the read key gets a user's first {_DISCREET_LENGTH} items, with no among or exclude, "
+            f"and cannot recommend by {', '.join(_REVEALING)}"
+        )
+        raise HTTPException(message, status_code=403)
 
 
 def is_loopback(host: str) -> bool:

@@ -3,24 +3,25 @@
 import time
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from litestar import Litestar, Request, Response, Router, get
+from litestar import Litestar, Request, Response, Router, get, route
 from litestar.exceptions import HTTPException, NotFoundException
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.spec import Components, SecurityScheme
+from litestar.params import Parameter
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from streamsim.events.ids import KINDS
 from streamsim.metrics import Metrics
 from streamsim.space import Space
-from streamsim.store.rejections import Rejection
+from streamsim.store.rejections import KEPT, Rejection
 from streamsim.web import errors
 from streamsim.web.access import OPEN, READ, Keys
 from streamsim.web.backend import Backend
 from streamsim.web.ratings import rating_routes
-from streamsim.web.shapes import MAX_BODY_BYTES, K, SpaceName, returns
+from streamsim.web.shapes import SpaceName, check_query, returns
 from streamsim.web.sides import side_routes
 
 _STATIC = Path(__file__).with_name("static")
@@ -42,11 +43,15 @@ def create_app(space: Space, keys: Keys) -> Litestar:
     backend, metrics = Backend(space), Metrics(space)
     api = [rating_routes(backend), *(side_routes(backend, kind) for kind in KINDS)]
     return Litestar(
-        [*api, _status_routes(backend, metrics), _page_routes()],
+        [
+            Router("/", route_handlers=api, guards=[check_query]),
+            _status_routes(backend, metrics),
+            _page_routes(),
+        ],
         guards=[keys.guard],
         middleware=[lambda app: _timed(app, metrics)],
         exception_handlers={Exception: errors.respond, HTTPException: errors.respond},
-        request_max_body_size=MAX_BODY_BYTES,
+        request_max_body_size=errors.MAX_BODY_BYTES,
         logging_config=None,
         openapi_config=OpenAPIConfig(
             "streamsim",
@@ -70,19 +75,21 @@ def _status_routes(backend: Backend, metrics: Metrics) -> Router:
         return await backend.work_out(space, Space.info)
 
     @get("/v1/rejected", responses=returns(list[Rejection]))
-    async def rejected(limit: K = 100, space: SpaceName = None) -> Any:
+    async def rejected(
+        limit: Annotated[int, Parameter(ge=1, le=KEPT)] = 100, space: SpaceName = None
+    ) -> Any:
         """The latest events that were set aside, oldest first."""
         return await backend.work_out(space, lambda s: s.rejected(limit))
 
-    @get("/health/live", opt=OPEN)
+    @route("/health/live", http_method=["GET", "HEAD"], opt=OPEN)
     async def live() -> dict[str, str]:
         """The process is running. Redis is not asked."""
         return {"status": "live"}
 
     @get("/health/ready", opt=OPEN)
     async def ready() -> dict[str, str]:
-        """Redis answers."""
-        await backend.look_up(None, lambda s: s.settings and None)
+        """Redis answers, on every shard."""
+        await backend.probe()
         return {"status": "ready"}
 
     @get("/metrics", opt=READ, media_type="text/plain")

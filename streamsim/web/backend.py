@@ -4,16 +4,17 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, cast
 
 from litestar.exceptions import HTTPException
 
-from streamsim.errors import quote
+from streamsim.errors import UnavailableError, WaitTimeoutError, quote
 from streamsim.results import plain
 from streamsim.space import Space
 from streamsim.store.catalog import Catalog
+from streamsim.store.log import Log
 
-_T = TypeVar("_T")
+_PROBE_SECONDS = 2
 
 
 class Backend:
@@ -25,6 +26,7 @@ class Backend:
         self._lookups = ThreadPoolExecutor(8, "lookup")
         self._jobs = ThreadPoolExecutor(4, "job")
         self._writes = ThreadPoolExecutor(4, "write")
+        self._probes = ThreadPoolExecutor(1, "probe")
         self._waits = ThreadPoolExecutor(128, "wait")
 
     async def look_up(self, name: str | None, call: Callable[[Space], object]) -> Any:
@@ -38,12 +40,37 @@ class Backend:
         return await self._run(self._writes, name, call)
 
     async def wait(self, name: str | None, position: str | None, seconds: float) -> None:
+        """A second at a time, so that a shutdown finds no thread that it must wait for."""
         deadline = time.monotonic() + seconds
+        target = position or await self._run(
+            self._waits, name, lambda s: Log(s._catalog).extent().last
+        )
 
         def wait(space: Space) -> None:
-            space.wait(position, round(max(0, deadline - time.monotonic()), 2), apply=False)
+            space.wait(target, min(1, max(0, deadline - time.monotonic())), apply=False)
 
-        await self._run(self._waits, name, wait)
+        while True:
+            try:
+                return cast(None, await self._run(self._waits, name, wait))
+            except WaitTimeoutError:
+                if time.monotonic() >= deadline:
+                    raise WaitTimeoutError(
+                        f"{target} was not visible within {seconds:g} s; is a worker running?"
+                    ) from None
+            except asyncio.CancelledError:
+                raise UnavailableError("the server is stopping; ask again") from None
+
+    async def probe(self) -> None:
+        """Raise unless Redis answers soon. Other calls would wait out a failover."""
+
+        def check(space: Space) -> None:
+            if definition := space._catalog.read():
+                space._catalog.require_whole(definition)
+
+        try:
+            await asyncio.wait_for(self._run(self._probes, None, check), _PROBE_SECONDS)
+        except TimeoutError:
+            raise UnavailableError(f"Redis has not answered for {_PROBE_SECONDS} s") from None
 
     def _run(
         self, pool: ThreadPoolExecutor, name: str | None, call: Callable[[Space], object]

@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from streamsim import errors
 
+MAX_BODY_BYTES = 8_000_000
+
 _BY_KIND = [
     (errors.InputError, 400, "bad_input"),
     (errors.WaitTimeoutError, 408, "timeout"),
@@ -24,6 +26,10 @@ _BY_STATUS = {
     413: "too_large",
     415: "unsupported_media_type",
 }
+_CLEARER = {
+    "data: 'data'": "the body is empty; send JSON",
+    "Request Entity Too Large": f"the body is over {MAX_BODY_BYTES:,} bytes; send several requests",
+}
 
 
 class Problem(Struct):
@@ -34,6 +40,8 @@ class Problem(Struct):
 
 
 def respond(_: Request[Any, Any, Any], error: Exception) -> Response[Problem]:
+    if isinstance(error, RecursionError):
+        error = errors.InputError("the JSON is nested too deeply")
     for kind, status, word in _BY_KIND:
         if isinstance(error, kind):
             message = str(error).encode(errors="backslashreplace").decode()
@@ -44,6 +52,7 @@ def respond(_: Request[Any, Any, Any], error: Exception) -> Response[Problem]:
         message = (
             "; ".join(f"{f.get('key', 'request')}: {f['message']}" for f in faults) or error.detail
         )
+        message = _CLEARER.get(message, message)
         problem = Problem(_BY_STATUS.get(error.status_code, "bad_input"), message)
         return Response(problem, status_code=error.status_code, headers=error.headers)
     logging.getLogger("streamsim").error("a request failed", exc_info=error)

@@ -5,14 +5,13 @@ from typing import Any, Literal
 
 import msgspec
 from litestar import Response, Router, delete, get, post
-from litestar.exceptions import HTTPException
 
 from streamsim.errors import InputError, RetryableError
 from streamsim.query import predict as predict_query
 from streamsim.query.predict import Prediction
 from streamsim.query.recommend import Recommendation
 from streamsim.space import Space
-from streamsim.web.access import READ
+from streamsim.web.access import READ, require_discreet
 from streamsim.web.backend import Backend
 from streamsim.web.shapes import (
     By,
@@ -116,10 +115,8 @@ def rating_routes(backend: Backend) -> Router:
 
     async def recommended(scope: Any, asked: RecommendQuery, space: str | None) -> Any:
         restricted = scope["state"]["restricted"]
-        if restricted and asked.user is not None and asked.among is not None:
-            raise HTTPException(
-                "`among` shows what a user has rated, so it needs the API key", status_code=403
-            )
+        if restricted:
+            require_discreet(asked)
         found = await backend.work_out(
             space, lambda s: s.recommend(**msgspec.structs.asdict(asked))
         )

@@ -1,6 +1,7 @@
 """Running the service: uvicorn's processes, and a supervised worker beside them."""
 
 import logging
+import multiprocessing
 import os
 import signal
 import socket
@@ -8,6 +9,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from multiprocessing.process import BaseProcess
 from typing import TYPE_CHECKING
 
 import uvicorn
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("streamsim")
 
-_GRACE_SECONDS = 10
+_GRACE_SECONDS = 5
 
 
 def serve(
@@ -68,10 +70,18 @@ def application(space: Space | None = None) -> "Litestar":
     from streamsim.web.app import create_app  # only now, since it reads PROMETHEUS_MULTIPROC_DIR
 
     logs.configure()
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_stop_after, args=(parent,), daemon=True).start()
     sys.setswitchinterval(0.0005)  # a thread with a large request must soon yield to a lookup
     return create_app(
         space or connect(space=os.environ["STREAMSIM_SPACE"]), Keys.from_environment()
     )
+
+
+def _stop_after(parent: BaseProcess) -> None:
+    """If `serve` is killed, its processes must not go on taking writes with no worker."""
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _free(host: str, port: int) -> int:

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from functools import cache
 from types import GenericAlias
 from typing import Annotated, Any, Literal, get_args, get_origin
+from urllib.parse import parse_qs
 
+from litestar.connection import ASGIConnection
+from litestar.handlers import BaseRouteHandler
 from litestar.openapi.datastructures import ResponseSpec
 from litestar.params import Parameter
 from msgspec import Meta, Struct, defstruct
 
-from streamsim.errors import InputError
+from streamsim.errors import InputError, quote
 from streamsim.measures.formulas import MEASURES
 from streamsim.web.errors import Problem
 
-MAX_BODY_BYTES = 8_000_000
 MAX_LIST = 10_000
 MAX_K = 1000
 MAX_WAIT_SECONDS = 60
@@ -75,6 +77,25 @@ class RecommendQuery(Struct, forbid_unknown_fields=True):
 
 class Logged(Struct):
     position: str
+
+
+async def check_query(
+    connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler
+) -> None:
+    """Litestar would pass over a misspelt or repeated parameter, and so do something else."""
+    known = handler.parsed_fn_signature.parameters
+    try:
+        given = parse_qs(
+            connection.scope["query_string"].decode(), keep_blank_values=True, errors="strict"
+        )
+    except UnicodeError:
+        raise InputError("the query is not UTF-8; percent-encode its UTF-8 bytes") from None
+    for name, values in given.items():
+        if name not in known or name in ("data", "scope"):
+            names = ", ".join(each for each in known if each not in ("data", "scope"))
+            raise InputError(f"there is no parameter {quote(name)} here, only: {names}")
+        if len(values) > 1 and known[name].raw != Ids:
+            raise InputError(f"{name} takes one value; send a request for each")
 
 
 def limit(body: object) -> None:

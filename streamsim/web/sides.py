@@ -11,7 +11,7 @@ from streamsim.query.pairs import Similarity, Stats
 from streamsim.query.search import Match
 from streamsim.side import Side
 from streamsim.space import Space
-from streamsim.web.access import READ
+from streamsim.web.access import READ, least_overlap
 from streamsim.web.backend import Backend
 from streamsim.web.ratings import WRITTEN, logged
 from streamsim.web.shapes import (
@@ -32,18 +32,10 @@ from streamsim.web.shapes import (
     returns,
 )
 
-_REVEALING = ("cosine", "adjusted_cosine", "euclidean", "msd")
-_PRIVATE_OVERLAP = 3
-
 
 def side_routes(backend: Backend, kind: Kind) -> Router:
     def side(space: Space) -> Side:
         return space.items if kind is Kind.ITEM else space.users
-
-    def least(scope: Any, metric: str, min_overlap: int) -> int:
-        """Over one or two ratings, these measures would give a reader the ratings away."""
-        hidden = scope["state"]["restricted"] and metric in _REVEALING
-        return max(min_overlap, _PRIVATE_OVERLAP) if hidden else min_overlap
 
     @get("/similarity", opt=READ, responses=returns(Similarity))
     async def similarity(
@@ -56,7 +48,7 @@ def side_routes(backend: Backend, kind: Kind) -> Router:
     ) -> Any:
         """The plain measure of one pair."""
         run = backend.work_out if metric == "adjusted_cosine" else backend.look_up
-        overlap = least(scope, metric, min_overlap)
+        overlap = least_overlap(scope, metric, min_overlap)
         return await run(space, lambda s: side(s).similarity(a, b, metric, overlap))
 
     @post("/similarities", status_code=200, opt=READ, responses=returns(list[Similarity]))
@@ -71,7 +63,7 @@ def side_routes(backend: Backend, kind: Kind) -> Router:
         limit(data)
         asked = data if isinstance(data, PairQuery) else PairQuery(data)
         metric = asked.metric or metric
-        overlap = least(
+        overlap = least_overlap(
             scope, metric, min_overlap if asked.min_overlap is None else asked.min_overlap
         )
         return await backend.work_out(
@@ -92,7 +84,15 @@ def side_routes(backend: Backend, kind: Kind) -> Router:
         space: SpaceName = None,
     ) -> Any:
         """The most similar, by value × overlap / (overlap + shrinkage)."""
-        options = k, offset, metric, least(scope, metric, min_overlap), shrinkage, exclude, among
+        options = (
+            k,
+            offset,
+            metric,
+            least_overlap(scope, metric, min_overlap),
+            shrinkage,
+            exclude,
+            among,
+        )
         return await backend.work_out(space, lambda s: side(s).neighbors(id, *options))
 
     @get("/stats", responses=returns(Stats))

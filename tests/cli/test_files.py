@@ -71,7 +71,8 @@ def test_neighbour_lists(server, five_users):
 
 
 @pytest.mark.parametrize(
-    "content", ["id;name\n1;Amélie\n", "1::Amélie::Comedy\n", "title,movieId\nAmélie,1\n"]
+    "content",
+    ["id;name\n1;Amélie\n", "1::Amélie::A|B|C|D\n", "1,2001,Amélie\n", "title,movieId\nAmélie,1\n"],
 )
 def test_labels(server, cli, content):
     run("label", "-", stdin=content.encode("cp1252"))

@@ -106,11 +106,24 @@ FORMS = {
     "r matrix": MATRIX.rename_axis(None).to_csv(na_rep="NA", quoting=1),
     "r table matrix": MATRIX.to_csv(sep=" ", na_rep="NA", index_label=False),
     "transposed matrix": MATRIX.T.to_csv(),
+    "unnamed frame": pd.DataFrame(ROWS).to_csv(),
+    "row numbers": text("{n},{u},{i},{r}", "id,name,movie,rating\n"),
+    "compound names": text(
+        "{u},{i},9,7,{r},1999-01-01", "user,item,views,score,my_rating,release_date\n"
+    ),
+    "comments": text("{u} {i} {r}", "% bip\n% 5 3 3\n"),
+    "matrix with dashes": MATRIX.rename_axis("name").to_csv(na_rep="-"),
+    "matrix, two headers": MATRIX.rename_axis(None)
+    .to_csv(index_label="movieId")
+    .replace("\n", "\nuserId,,,\n", 1),
+    "json inside json": "".join(
+        json.dumps({"user": u, "item": i, "review": {"rating": r}}) + "\n" for u, i, r in ROWS
+    ),
     "gzip": gzip.compress(text().encode()),
     "json lines": FRAME.to_json(orient="records", lines=True),
     **{
         f"json {o}": FRAME.to_json(orient=o)
-        for o in ("records", "columns", "split", "values", "table")
+        for o in ("records", "columns", "split", "values", "table", "index")
     },
     "json lines, trailing commas": FRAME.to_json(orient="records", lines=True).replace("}", ",}"),
     "json wrapped": json.dumps({"n": 5, "ratings": FRAME.to_dict("records")}, indent=2),
@@ -162,6 +175,20 @@ def test_a_time_is_never_a_rating(read):
     assert read("customer,product,price\na,b,9.99\n")[0][2] == 1
 
 
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("user,item,liked\na,1,TRUE\nb,1,no\n", [("a", "1", 1), ("b", "1", 0)]),
+        ("customer,item,5\nbob,item,3\n", [("customer", "item", 5), ("bob", "item", 3)]),
+        ("al,book\ncustomer,game\n", [("al", "book", 1), ("customer", "game", 1)]),
+        ("user,item,watch_time\na,1,40\na,2,41\n", [("a", "1", 40), ("a", "2", 41)]),
+        ("user,Book,Film,Game\nA,5,,3\n", [("A", "Book", 5), ("A", "Game", 3)]),
+    ],
+)
+def test_lookalikes(read, content, rows):
+    assert [row[:3] for row in read(content)] == rows
+
+
 def test_ids(read):
     late = "user,item,rating\n" + "1,2,3\n" * 200_000 + "é,0132793040,3\n"
     assert read(late.encode("cp1252"))[-1][:2] == ("é", "0132793040")
@@ -194,6 +221,8 @@ def test_decimals_are_chosen_to_hold_the_file(read, ratings, expected):
         ("w,x,y,z,v\na,b,c,4,5\na,d,c,4,5", "--columns", {"columns": "y,w,v"}, ("c", "a", 5)),
         ("x,a,b,4,5\n", "--columns", {"columns": "_,item,user,rating"}, ("b", "a", 4)),
         ("user,item,p,q\na,b,2,3\n", "rating=NAME", {"columns": "rating=q"}, ("a", "b", 3)),
+        ("0,1,2\n1,10,5\n1,11,3\n", "--no-header", {"header": True}, ("1", "10", 5)),
+        ("a,Up,5,1999\n", "seems not", {"columns": "user,item,rating"}, ("a", "Up", 5)),
         ("name,p,q\na,2,3\nb,4,5\n", "matrix", {"columns": "matrix"}, ("a", "p", 2)),
     ],
 )

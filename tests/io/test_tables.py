@@ -20,10 +20,22 @@ FRAME = pd.DataFrame(FIVE_USERS, columns=["userId", "movieId", "rating"])
         FRAME.assign(timestamp=pd.Timestamp("2020-01-01", tz="Asia/Tokyo")).set_index("userId"),
         FRAME.pivot(index="userId", columns="movieId", values="rating"),
         pd.DataFrame(FIVE_USERS).sample(frac=1, random_state=1),
+        FRAME.pivot_table(index="userId", columns="movieId").rename_axis(None),
+        FRAME.set_index("userId", drop=False),
         pl.DataFrame(FRAME.to_dict("list")),
         pa.table(FRAME.astype(str).to_dict("list")),
     ],
-    ids=["pandas", "other types", "indexed", "matrix", "unnamed", "polars", "arrow"],
+    ids=[
+        "pandas",
+        "other types",
+        "indexed",
+        "matrix",
+        "unnamed",
+        "bare matrix",
+        "index kept",
+        "polars",
+        "arrow",
+    ],
 )
 def test_tables(space, table):
     space.wait(space.rate_many(table))

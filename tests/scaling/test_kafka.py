@@ -62,7 +62,7 @@ def test_a_consumer_killed_mid_stream_loses_and_changes_nothing(own_server, kafk
         space.rate(user, item, 0.5)
         model.rate(user, item, 0.5)
     for junk in (
-        b"[1]",
+        b'{"user": 1, "item": 1, "rating": 1, "ts": 5}',
         b"\xff",
         None,
         b'{"user": 1.5, "item": 1, "rating": 1}',

@@ -10,7 +10,7 @@ import pytest
 
 import streamsim
 from streamsim.results import plain
-from streamsim.web import shapes
+from streamsim.web import errors, shapes
 from tests.conftest import FIVE_USERS
 from tests.support.service import serving
 
@@ -110,8 +110,11 @@ GOOD = {"user": "a", "item": "b", "rating": 1}
         ("ratings", GOOD | {"user": True}, 400, "user"),
         ("ratings", GOOD | {"time": 1}, 400, "time"),
         ("ratings", [GOOD] * (shapes.MAX_LIST + 1), 400, "10000"),
-        ("ratings", "x" * shapes.MAX_BODY_BYTES, 413, "arge"),
+        ("ratings", "x" * errors.MAX_BODY_BYTES, 413, "8,000,000"),
         ("ratings?wait=true&timeout=61", GOOD, 400, "60"),
+        ("ratings?spce=other", GOOD, 400, "no parameter 'spce'"),
+        ("ratings?space=a&space=api", GOOD, 400, "one value"),
+        ("ratings?space=%E9", GOOD, 400, "UTF-8"),
         ("recommend", {"k": 1001}, 400, "1000"),
         ("users/similarities?metric=x", [], 400, "not a metric"),
     ],
@@ -138,6 +141,14 @@ def test_bad_requests_log_nothing(api, path, body, status, message):
 def test_a_page_from_elsewhere_can_neither_read_nor_write(api, headers):
     assert api.get("/v1/ratings?user=1", headers=headers).status_code == 403
     assert api.post("/v1/ratings", json=GOOD, headers=headers).status_code == 403
+
+
+def test_bodies_that_are_hardly_json(api):
+    for body in "", "[" * 5000:
+        refused = api.post(
+            "/v1/ratings", content=body, headers={"Content-Type": "application/json"}
+        )
+        assert (refused.status_code, "JSON" in refused.json()["message"]) == (400, True)
 
 
 def test_a_form_is_not_json(api):

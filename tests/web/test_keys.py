@@ -52,7 +52,8 @@ def test_the_read_key_cannot_work_ratings_out(service):
     full, read = (get("/v1/recommend?user=1", headers=key).json() for key in (FULL, READ))
     assert full[0]["because"]
     assert read == [each | {"score": None, "because": []} for each in full]
-    assert get("/v1/recommend?user=1&among=101", headers=READ).status_code == 403
+    for probe in "user=1&among=101", "user=1&k=1000", "metric=msd":
+        assert get(f"/v1/recommend?{probe}", headers=READ).status_code == 403
     one_shared = "/v1/users/similarity?a=1&b=3&metric=msd"
     assert get(one_shared, headers=FULL).json()["value"] == 1 / (1 + 2.5**2)
     assert get(one_shared, headers=READ).json()["reason"] == "too_few_shared"

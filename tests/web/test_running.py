@@ -46,7 +46,7 @@ def test_sigterm_under_load_loses_nothing_acknowledged(server, space):
 
 
 def test_the_worker_is_restarted_and_never_left_behind(server, space):
-    with serving(server.url, space.name, "--compare", "both") as service:
+    with serving(server.url, space.name, "--compare", "both", "--processes", 2) as service:
         (first,) = until(lambda: worker_pids(space))
         os.kill(first, signal.SIGKILL)
         event = {"user": 1, "item": 1, "rating": 1}
@@ -55,7 +55,20 @@ def test_the_worker_is_restarted_and_never_left_behind(server, space):
         )
         assert "the worker exited" in service.log()
         service.process.kill()
-        until(lambda: not worker_pids(space))
+        until(lambda: not worker_pids(space) and not answers(f"{service.url}/health/live"))
+
+
+def test_a_write_that_is_waiting_at_shutdown_is_acknowledged(server, space):
+    with serving(server.url, space.name, "--compare", "both", "--no-worker") as service:
+        stopper = threading.Thread(
+            target=lambda: until(lambda: space.info()["backlog"]) and service.process.terminate()
+        )
+        stopper.start()
+        event = {"user": 1, "item": 1, "rating": 1}
+        assert (
+            service.client.post("/v1/ratings?wait=true&timeout=60", json=event).status_code == 202
+        )
+        stopper.join()
 
 
 def test_redis_full_or_away_is_503(own_server):
