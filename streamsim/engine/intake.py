@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from streamsim.errors import InputError
 from streamsim.events.precision import Precision
-from streamsim.events.table import REMOVED, TABLE_EVENTS, Event, Events
+from streamsim.events.table import REMOVED, TABLE_EVENTS, Event, Events, join_rows
 from streamsim.events.times import EARLIEST_MS, MAX_AHEAD_MS, TOO_FAR_AHEAD, WHEN_LOGGED
 from streamsim.store import entries
 from streamsim.store.entries import Erasure, Fields, Packed
@@ -127,7 +127,7 @@ class Intake:
 
     def _unpack(self, packed: Packed, position: str, logged_ms: int, batch: Batch) -> Events:
         """The valid events of a packed entry, at this space's precision."""
-        events = packed.events._replace(rows=packed.events.rows.copy())
+        events = packed.events._replace(rows=join_rows([packed.events.rows]))
         steps, ms = events.rows["steps"], events.rows["ms"]
         faults: list[tuple[NDArray[np.bool_], object]] = [
             (ms < EARLIEST_MS, "the timestamp is before the year 1"),

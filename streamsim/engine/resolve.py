@@ -10,7 +10,7 @@ from streamsim.engine.jit import Array, Record, group, inline, kernel, wide
 from streamsim.engine.mirror import Mirror, read_many
 from streamsim.engine.plan import CHANGE, ERASED_MS, UNSEEN, Plan
 from streamsim.events.ids import KINDS
-from streamsim.events.table import EVENT, REMOVED, Events
+from streamsim.events.table import EVENT, REMOVED, Events, join_rows
 from streamsim.store import erasures
 
 MAX_SQUARES = 2**63 - 1
@@ -73,7 +73,7 @@ def _after_erasures(mirror: Mirror, events: Events) -> Array | None:
 
 def _number(mirror: Mirror, events: Events, plan: Plan) -> Array:
     """The events with dense ids, issuing new ones as needed."""
-    rows = events.rows.copy()
+    rows = join_rows([events.rows])
     for side, names, issued in zip(
         mirror.sides, events.names, plan.state.ids_issued(), strict=True
     ):

@@ -37,7 +37,7 @@ class Touched(NamedTuple):
 def gather(plan: Plan, entities: Side, features: Side) -> Touched:
     # An erasure also clears what earlier removals left in tails, so for it those count as well.
     everything = bool(plan.erased)
-    changes = plan.changes[_effective(plan.changes, everything)]
+    changes = plan.changes.compress(_effective(plan.changes, everything))
     ids, starts, order = group(changes[features.kind.noun].copy(), features.marks)
     changed = changes[entities.kind.noun].copy()
     records, list_starts = features.lists(ids, entities)

@@ -22,6 +22,12 @@ TABLE_EVENTS = 50_000
 """The most events in one table on its way to the log."""
 
 
+def join_rows(parts: Iterable[NDArray[np.void]]) -> NDArray[np.void]:
+    """A copy of some rows, end to end. As bytes, since NumPy would go field by field."""
+    raw = (np.ascontiguousarray(rows).view(np.uint8) for rows in parts)
+    return np.concatenate([np.empty(0, np.uint8), *raw]).view(EVENT)
+
+
 class Event(NamedTuple):
     user: bytes
     item: bytes
@@ -37,7 +43,7 @@ class Events(NamedTuple):
 
     def take(self, which: slice | NDArray[Any]) -> "Events":
         """Some of the rows, with only the names that they use."""
-        rows = self.rows[which].copy()
+        rows = join_rows([self.rows[which]])
         names: tuple[list[bytes], list[bytes]] = ([], [])
         for kind in KINDS:
             used, rows[kind.noun] = np.unique(rows[kind.noun], return_inverse=True)
@@ -58,7 +64,7 @@ class Events(NamedTuple):
     def concat(tables: Sequence["Events"]) -> "Events":
         if len(tables) == 1:
             return tables[0]
-        rows = np.concatenate([np.empty(0, EVENT), *(table.rows for table in tables)])
+        rows = join_rows(table.rows for table in tables)
         names: tuple[list[bytes], list[bytes]] = ([], [])
         for kind in KINDS:
             index = dict(zip({name: 0 for t in tables for name in t.names[kind]}, count()))

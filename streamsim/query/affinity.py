@@ -8,6 +8,7 @@ from zlib import crc32
 import numpy as np
 
 from streamsim.events.ids import Kind
+from streamsim.events.table import REMOVED
 from streamsim.measures.formulas import Context, Measure, binary_cosine, pearson
 from streamsim.measures.sums import Number, Sums
 from streamsim.query.ranking import Selection, at_least_kth, best, select
@@ -70,21 +71,27 @@ def by_users(view: View, profile: Profile, selection: Selection, measure: Measur
     chosen, _ = best(reader, Kind.USER, partners, weights, SIMILAR_USERS)
     weights = weights[chosen]
 
-    neighbor, records = ratings.current_of_many(reader.lists(Kind.USER, partners[chosen].tolist()))
-    top = np.ones(len(chosen), np.int32)
-    np.maximum.at(top, neighbor, abs(records["steps"]))
-    liking = records["steps"] / top[neighbor]
+    neighbor, records = ratings.joined(reader.lists(Kind.USER, partners[chosen].tolist()))
     items, item = _distinct(records["id"].astype(int))
-    scores = np.bincount(item, weights[neighbor] * liking, len(items)).astype(float)
+    # Of a list's records for one item, the last counts. A removal adds nothing, like a zero.
+    cells = neighbor * len(items) + item
+    counts = (positions(cells, cells) == np.arange(len(cells))) & (records["steps"] != REMOVED)
+    given, top = records["steps"] * counts, np.ones(len(chosen), np.int32)
+    np.maximum.at(top, neighbor, abs(given))
+    liking = given / top.take(neighbor)
+    scores = np.bincount(item, weights.take(neighbor) * liking, len(items)).astype(float)
     mine = positions(items, rated)
     scores[(scores <= 0) | (mine >= 0)] = np.nan
     picked, names = select(view, reader, Kind.ITEM, items, scores, selection)
 
     def likings(columns: Array, count: int) -> Array:
         """A row for each neighbour, with their liking of these items."""
-        table = np.zeros((len(chosen), count + 1))
-        table[neighbor, columns[item]] = liking  # -1, for all other items, is the spare column
-        return table[:, :count]
+        table, some = (
+            np.zeros((len(chosen), count)),
+            ((columns >= 0).take(item) & counts).nonzero()[0],
+        )
+        table[neighbor.take(some), columns.take(item.take(some))] = liking.take(some)
+        return table
 
     # An item of one's own explains a pick if the neighbours behind the pick like it more than most.
     of_picks = likings(positions(np.arange(len(items)), picked), len(picked)) * weights[:, None]
@@ -215,7 +222,7 @@ def _distinct(ids: Array) -> tuple[Array, Array]:
     """The distinct ids, and each one's index among them. Unlike `np.unique`, it does not sort."""
     last = positions(ids, ids)
     kept = last == np.arange(len(ids))
-    return ids[kept], (kept.cumsum() - 1)[last]
+    return ids.compress(kept), (kept.cumsum() - 1).take(last)
 
 
 def _explainer(view: View, names: list[bytes]) -> Callable[[Array], list[list[bytes]]]:

@@ -102,9 +102,8 @@ def similarities(
     for index in np.flatnonzero(np.bincount(owners[pairs[:, 0]])).tolist():
         reader = view.shards[index]
         found = reader.ids(kind, names)
-        ids = np.array([-1 if id is None else id for id in found] if None in found else found)[
-            pairs
-        ]
+        dense = np.array([-1 if id is None else id for id in found] if None in found else found)
+        ids = dense.take(pairs)
         at = np.flatnonzero((owners[pairs[:, 0]] == index) & (ids[:, 0] >= 0) & (ids[:, 1] >= 0))
         table = _read_sums(reader, kind, ids[at, 0], ids[at, 1])
         overlaps[at], shared = table[0], table[0] > 0

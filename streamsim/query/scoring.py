@@ -60,9 +60,10 @@ def shrunk(values: Array, overlap: Array, shrinkage: float) -> Array:
 def positions(wanted: Array, among: Array) -> Array:
     """Where each wanted id is among some others, or -1 if it is not. The last of equals counts."""
     place = np.empty(max(wanted.max(initial=0), among.max(initial=0)) + 1, np.intp)
-    place[wanted] = -1
+    if wanted is not among:
+        place[wanted] = -1
     place[among] = np.arange(len(among))
-    found: Array = place[wanted]
+    found: Array = place.take(wanted)
     return found
 
 

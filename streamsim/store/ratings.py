@@ -32,12 +32,17 @@ def current(stored: bytes) -> NDArray[np.void]:
     return records.compress(records["steps"] != REMOVED)
 
 
+def joined(lists: Sequence[bytes]) -> tuple[NDArray[np.intp], NDArray[np.void]]:
+    """All the records of several lists: which list each is from, and the records end to end."""
+    owners = np.arange(len(lists)).repeat([len(each) // RECORD.itemsize for each in lists])
+    return owners, np.frombuffer(b"".join(lists), RECORD)
+
+
 def latest_of_many(
     lists: Sequence[bytes], *, removals: bool = True
 ) -> tuple[NDArray[np.intp], NDArray[np.void]]:
-    """`latest` for several lists: which list each record is from, and the records end to end."""
-    records = np.frombuffer(b"".join(lists), RECORD)
-    owners = np.arange(len(lists)).repeat([len(each) // RECORD.itemsize for each in lists])
+    """`joined`, with only the records that `latest` keeps."""
+    owners, records = joined(lists)
     kept = _last_of_each(owners << 32 | records["id"])
     if not removals:
         kept = kept[records["steps"].take(kept) != REMOVED]

@@ -54,7 +54,7 @@ def _measure(redis: server.Server, data: Dataset, state: str) -> Iterator[Result
             raise SystemExit(f"A pair that shares a rater has no overlap {state}.")
         pair_us, row_us, top_us, get_us = take_turns(
             partial(microseconds_each, side.similarity, scattered),
-            partial(microseconds_each, side.similarities, [(in_one_row,)]),
+            partial(microseconds_each, side.similarities, [(in_one_row,)] * 20),
             partial(microseconds_each, side.neighbors, ranked),
             redis.get_microseconds,
             rounds=ROUNDS,

@@ -10,7 +10,8 @@ from benchmarks.report import Result, at_most, note
 TARGETS = {1: None, 2: None, 4: at_most(0.45), 8: None}
 STREAMED_EVENTS = 30_000
 FIGURES = (
-    ("Redis memory", "MB"),
+    ("Redis memory after the load", "MB"),
+    ("Redis memory after streaming", "MB"),
     ("Worker CPU for the load", "s"),
     (f"Worker CPU a batch of {BATCH:,}", "ms"),
 )
@@ -35,9 +36,9 @@ def _each_shard(data: Dataset, durable: bool, count: int) -> list[float]:
     with server.start(durable=durable) as redis:
         empty_bytes = redis.used_bytes()
         with metered.after_loading(redis, past, data.compare, count) as (space, usage):
-            load_seconds = usage().cpu_seconds
+            load_seconds, loaded_mb = usage().cpu_seconds, (redis.used_bytes() - empty_bytes) / 1e6
             for batch in batches:
                 ours.send(space, batch)
             batch_ms = 1e3 * (usage().cpu_seconds - load_seconds) / len(batches)
         megabytes = (redis.used_bytes() - empty_bytes) / 1e6
-    return [total / count for total in (megabytes, load_seconds, batch_ms)]
+    return [total / count for total in (loaded_mb, megabytes, load_seconds, batch_ms)]
