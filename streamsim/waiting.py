@@ -7,6 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import InputError, WaitTimeoutError
 from streamsim.store.catalog import Catalog, Definition
@@ -47,6 +49,17 @@ class Waiter:
             check_time()
             if timeout is None and goal > order(self._log.extent().last):
                 raise InputError(f"the log has no position {target}; is it from another space?")
+
+    def prepare(self) -> None:
+        """If we will have to apply events ourselves, start loading numba while others are read."""
+
+        def load() -> None:
+            from streamsim.engine import consumer, jit  # noqa: F401
+
+            jit.group(np.zeros(0, np.uint32), np.zeros(0, np.int32))
+
+        if not self._catalog.workers.alive():
+            threading.Thread(target=load).start()
 
     def _reached(
         self, goal: tuple[int, int], apply: bool, patient: bool, check_time: Callable[[], None]

@@ -50,6 +50,8 @@ def load(
     from streamsim.io.estimate import estimate
 
     started = time.monotonic()
+    if wait and not dry_run:
+        space._waiter.prepare()
     is_new = space._catalog.read() is None and settings.get("decimals") is None
     ratings, chosen = _read(
         files, space.settings, is_new, hints, skip_bad, to_ms(timestamp, now_ms())

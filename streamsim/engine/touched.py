@@ -20,7 +20,9 @@ BOUND = np.dtype([("entries", "i8"), ("factor", "i8"), ("peak", "i8")])
 """For a row: the most tail entries that it can need, and the greatest common divisor and
 greatest magnitude of the ratings in them."""
 
-_FEATURE = np.dtype([*BOUND.descr, ("start", "i8"), ("unchanged", "i8"), ("stop", "i8")])
+_FEATURE = np.dtype(
+    [*BOUND.descr, ("start", "i8"), ("unchanged", "i8"), ("stop", "i8"), ("had", "?")]
+)
 
 
 class Touched(NamedTuple):
@@ -91,12 +93,13 @@ def _merge(
     end = 0
     for f in range(len(features)):
         feature = features[f]
-        feature["start"], feature["entries"] = end, 1
+        feature["start"], feature["entries"], feature["had"] = end, 1, False
         for at in order[starts[f] : starts[f + 1]]:
             old, new = changes[at]["old"], changes[at]["new"]
             _put(ratings[end], changed[at], old, new)
             marks[changed[at]] = 1
             end += 1
+            feature["had"] |= old > UNSEEN
             if old > UNSEEN and new > UNSEEN:
                 feature["entries"] = 2  # a pair's old contribution goes, and its new one comes
         feature["unchanged"] = end
@@ -134,6 +137,8 @@ def _transpose(features: Array, touched: Touched, ends: Array, marks: Array) -> 
             ends[i] += 1
             stop = feature["stop"] if changed else feature["unchanged"]
             share["old"], share["new"] = ratings[at]["old"], ratings[at]["new"]
+            if not feature["had"]:  # the changes are all new ratings: there is nothing to take back
+                share["old"] = UNSEEN
             share["start"], share["stop"] = feature["start"], stop
             bound["entries"] += (stop - feature["start"] - changed) * feature["entries"]
             bound["peak"] = max(bound["peak"], feature["peak"])

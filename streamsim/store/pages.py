@@ -203,5 +203,7 @@ def _merge(table: NDArray[np.int64], distinct: int) -> NDArray[np.int64]:
     table[1:, distinct:] = 0
     for sums, more in zip(table[1:], moved, strict=True):
         np.add.at(sums, targets, more)
-    merged: NDArray[np.int64] = table.take(table[1].nonzero()[0], axis=1)
-    return merged
+    new = table[1, distinct:].nonzero()[0] + distinct
+    table[:, distinct : distinct + len(new)] = table.take(new, axis=1)
+    table = table[:, : distinct + len(new)]
+    return table if table[1].all() else np.compress(table[1], table, axis=1)
