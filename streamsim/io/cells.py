@@ -50,14 +50,13 @@ class Cells:
         self.refused = source.refused()
         relation = database.table("cells")
         self._types = dict(zip(relation.columns, map(str, relation.types), strict=True))
+        self._coded = "cells"
         self.ids = [self._read_ids(kind) for kind in KINDS]
         """For each kind, every distinct value's name, or why it has none."""
         self._ratings = None
         if not self._types["rating"].removeprefix("U").startswith(_NUMERIC):
             texts = self._distinct("rating")
-            self._ratings = np.array(
-                [*parse_ratings(texts, source.separator, hints.decimal_comma), np.nan]
-            )
+            self._ratings = np.array(parse_ratings(texts, source.separator, hints.decimal_comma))
         self._time, self.time_form = "NULL::DOUBLE", ""
         if (at := layout.columns.get("timestamp")) is not None:
             name = source.header[at] if source.header else ""
@@ -68,19 +67,19 @@ class Cells:
     def chunks(self, default_ms: int) -> Iterator[Chunk]:
         """The rows, whose `user` and `item` index `ids`."""
         number = "rating::VARCHAR::DOUBLE" if self._types["rating"] == "FLOAT" else "rating::DOUBLE"
-        rating = f"coalesce({number}, 'nan')" if self._ratings is None else _code("rating")
+        rating = f"coalesce({number}, 'nan')" if self._ratings is None else "ratings.rowid"
         time = f"coalesce({self._time}, 'nan')"
-        columns = f"{_code('user')}, {_code('item')}, {rating}, {time}, fault IS NOT NULL"
+        columns = f"users.rowid AS u, items.rowid AS i, {rating}, {time}, fault IS NOT NULL"
         invalid = [np.array([not isinstance(name, bytes) for name in names]) for names in self.ids]
         (count,) = self._database.sql("SELECT count(*) FROM cells").fetchall()[0]
         for start in range(0, count, _ROWS_A_FETCH):
-            between = f"rowid >= {start} AND rowid < {start + _ROWS_A_FETCH}"
-            query = f"SELECT {columns} FROM cells WHERE {between}"
+            between = f"cells.rowid >= {start} AND cells.rowid < {start + _ROWS_A_FETCH}"
+            query = f"SELECT {columns} FROM {self._coded} WHERE {between} ORDER BY cells.rowid"
             users, items, ratings, ms, bad = map(
                 np.asarray, self._database.sql(query).fetchnumpy().values()
             )
             rows = np.empty(len(users), ROW)
-            rows["user"], rows["item"] = users % len(self.ids[0]), items % len(self.ids[1])
+            rows["user"], rows["item"] = users, items
             rows["rating"] = ratings if self._ratings is None else self._ratings[ratings]
             timed = valid_ms(ms := np.rint(ms), now_ms())
             rows["ms"] = np.where(timed, np.where(timed, ms, 0).astype(np.int64), default_ms)
@@ -96,10 +95,11 @@ class Cells:
 
     def causes(self, indexes: Sequence[int]) -> list[tuple[int, str]]:
         """For some bad rows: where each is in the source, and what is wrong with it."""
-        codes = f"{_code('user')}, {_code('item')}"
+        codes = "users.rowid AS u, items.rowid AS i"
         columns = f"row, fault, {codes}, rating::VARCHAR, time::VARCHAR, {self._time}"
+        wanted = f"cells.rowid IN ({', '.join(map(str, indexes))})"
         found = self._database.sql(
-            f"SELECT {columns} FROM cells WHERE rowid IN (-1, {', '.join(map(str, indexes))})"
+            f"SELECT {columns} FROM {self._coded} WHERE {wanted} ORDER BY cells.rowid"
         ).fetchall()
         return list(
             zip(
@@ -133,12 +133,13 @@ class Cells:
         return f"the rating {quote(rating)} is not a finite number"
 
     def _distinct(self, column: str) -> list[str]:
-        """Also makes the type whose codes index the result."""
+        """Also makes the table that `_coded` looks a value's index among them up in."""
+        value, table = f"""coalesce(cells."{column}"::VARCHAR, '')""", f"{column}s"
         self._database.execute(
-            f"DROP TYPE IF EXISTS {column}_code; CREATE TYPE {column}_code AS ENUM "
-            f"""(SELECT DISTINCT coalesce("{column}"::VARCHAR, '') FROM cells UNION SELECT '')"""
+            f"CREATE TABLE {table} AS SELECT DISTINCT {value} AS value FROM cells"
         )
-        return list(self._database.sql(f"SELECT enum_range(NULL::{column}_code)").fetchall()[0][0])
+        self._coded += f" JOIN {table} ON {table}.value = {value}"
+        return list(self._database.sql(f"FROM {table}").fetchnumpy()["value"])
 
     def _read_ids(self, kind: Kind) -> list[bytes | InputError]:
         texts, sql_type = self._distinct(kind.noun), self._types[kind.noun]
@@ -156,7 +157,7 @@ class Cells:
                 InputError(f"the {kind.noun} {quote(text)} is not text or a whole number")
                 for text in texts
             ]
-        return [_checked(kind, id) for id in (*ids, "")]
+        return [_checked(kind, id) for id in ids]
 
 
 def _checked(kind: Kind, id: object) -> bytes | InputError:
@@ -166,11 +167,6 @@ def _checked(kind: Kind, id: object) -> bytes | InputError:
         return to_name(id)
     except InputError as error:
         return InputError(f"the {kind.noun} is missing") if id == "" else error
-
-
-def _code(column: str) -> str:
-    """A value's index among the distinct ones, or -1 for NULL."""
-    return f'coalesce(enum_code("{column}"::VARCHAR::{column}_code)::INT, -1)'
 
 
 def _selection(source: Source, layout: Layout) -> str:
