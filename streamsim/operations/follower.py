@@ -111,15 +111,14 @@ class Follower:
     def between_batches(self, commands: list[Command]) -> list[Any]:
         """Run reads at one position of the log, and bring the reference to it."""
         shard = self._shard
-        block: list[Command] = []
         ask_state = "HGETALL", shard.keys.state
         while True:
             # The names of new ids must be read at the same position, before any is erased.
             issued = shard.read_state().ids_issued()
             new = [range(len(self.names[kind]), issued[kind] + _SPARE_IDS) for kind in KINDS]
             ask_names = [("HMGET", shard.keys.names[kind], -1, *new[kind]) for kind in KINDS]
-            asked = [*block, ask_state, *commands, *ask_names, ask_state]
-            before, *replies, users, items, after = shard.link.batch(asked)[len(block) :]
+            asked = [ask_state, *commands, *ask_names, ask_state]
+            before, *replies, users, items, after = shard.link.batch(asked)
             stored = pairs(before)
             state = State.parse(stored)
             enough = all(state.ids_issued()[kind] <= new[kind].stop for kind in KINDS)
@@ -127,8 +126,8 @@ class Follower:
                 break
             if not shard.progress(order(state.position), 0).held:
                 self._finish_batch()
-            # Redis runs what follows a blocked read as soon as the worker's last slice ends it.
-            block = [("XREAD", "BLOCK", 200, "STREAMS", shard.keys.progress, "$")]
+            # The next try starts as a batch ends, while the worker is still working out another.
+            shard.link.call("XREAD", "BLOCK", 200, "STREAMS", shard.keys.progress, "$")
         if self._catalog.read() != self._definition:
             raise RetryableError("the space was rebuilt or dropped meanwhile; verify it again")
         for kind, names in zip(KINDS, (users, items), strict=True):

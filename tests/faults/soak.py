@@ -30,17 +30,13 @@ class Faults:
         self._replace(signal.SIGKILL, {-signal.SIGKILL})
 
     def terminate_a_worker(self):
-        self._replace(signal.SIGTERM, {0, -signal.SIGTERM})  # it may still be starting
+        self._replace(signal.SIGTERM, {0})
 
     def freeze_a_worker_past_its_lease(self):
         worker = self._draw.choice(self.workers)
-
-        def registered():
-            return any(f":{worker.pid}:" in name for name in self._space._catalog.workers.alive())
-
-        until(registered)
+        until(lambda: self._is_registered(worker))
         worker.send_signal(signal.SIGSTOP)
-        until(lambda: not registered())
+        until(lambda: not self._is_registered(worker))
         time.sleep(0.8)
         worker.send_signal(signal.SIGCONT)
 
@@ -80,7 +76,14 @@ class Faults:
         until(lambda: not self._space._catalog.pins.alive())
 
     def _start(self):
-        return self._processes.start(stderr=subprocess.DEVNULL)
+        """A worker that finds no Redis at its start exits, so let it get past that."""
+        with (self._server.folder / "workers.log").open("a") as log:
+            worker = self._processes.start(stderr=log)
+        until(lambda: self._is_registered(worker))
+        return worker
+
+    def _is_registered(self, worker):
+        return any(f":{worker.pid}:" in name for name in self._space._catalog.workers.alive())
 
     def _replace(self, how, outcomes):
         worker = self.workers.pop(0)
@@ -107,7 +110,8 @@ def soak(count, seed, report=print):
                     time.sleep(draw.uniform(0, 0.3))
                     getattr(faults, name)()
                     caused[name] += 1
-                    assert all(worker.poll() is None for worker in faults.workers), name
+                    alive = all(worker.poll() is None for worker in faults.workers)
+                    assert alive, (server.folder / "workers.log").read_text()[-3000:]
                 verification = space.verify()
                 assert verification.ok, verification.examples
                 report(f"{caused.total()} faults, {load.events:,} events, verified")
