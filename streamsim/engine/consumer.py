@@ -118,9 +118,10 @@ class Consumer:
 
     def _tidy(self) -> None:
         """Check that nothing was taken out of the log since the last time, and then trim it."""
-        before = self._tidied[1]
-        self._log.require(before.position)
-        position = self.state.position
+        extent, position = self._log.extent(), self.state.position
+        skipped = order(extent.deleted) > order(self._tidied[1].position)
+        if skipped or not extent.continues_from(position):
+            raise self._log.lost(position)
         if self._trimmed != position and self._log.trim(
             self._definition, self.shard.index, position
         ):

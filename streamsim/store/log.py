@@ -117,16 +117,13 @@ class Log:
             if self._link.write(confirm)[1] != [[last, fields]]:
                 return []  # a failover has taken them back already
         if after == START:
-            self.require(START)
+            if not self.extent().continues_from(START):
+                raise self.lost(START)
         elif not anchored or entries.checksum(anchored[0][1]) != checksum:
             raise self.lost(after)
         elif sum(map(len, anchored[0][1])) > _LARGE_BYTES:
             self._large_anchor = after  # not worth fetching again until something follows it
         return found[0][1] if found else []
-
-    def require(self, position: str) -> None:
-        if not self.extent().continues_from(position):
-            raise self.lost(position)
 
     def check(self, shard: Shard) -> None:
         """Raise if the log no longer continues from where a shard is."""

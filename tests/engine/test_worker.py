@@ -6,7 +6,10 @@ import pytest
 
 import streamsim
 from streamsim import Worker
+from streamsim.engine.consumer import Consumer
+from streamsim.engine.tuning import Tuning
 from streamsim.errors import WaitTimeoutError
+from streamsim.store.log import Log
 from tests.conftest import FIVE_USERS
 from tests.support.commands import run, start
 from tests.support.model import Model, assert_matches
@@ -79,3 +82,14 @@ assert not {{"numba", "duckdb", "fakeredis", "pandas", "scipy"}} & sys.modules.k
     with running(Worker(space)):
         until(lambda: list(server.client.scan_iter(f"*{space.name}*:lease")))
         subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_trimming_on_a_workers_behalf_is_no_loss(server, five_users):
+    catalog = five_users._catalog
+    consumer = Consumer(catalog, catalog.read(), catalog.shards(catalog.read())[0], Tuning())
+    with consumer.turn():
+        five_users.rate("a", "b", 1)
+        consumer.apply_next()
+        Log(catalog).trim_for(catalog.read())  # as a rebuild does when it ends
+        assert server.client.xlen(catalog.keys.log) == 1
+    assert five_users.info()["problems"] == []
