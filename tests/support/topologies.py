@@ -106,6 +106,9 @@ def sentinel_group(replicas):
             stack.enter_context(RedisServer(*following, port=free_port())) for _ in range(replicas)
         ]
         until(lambda: all(map(in_sync, others)))
+        # A replica's link is up before the primary starts streaming to it.
+        primary.client.set("streaming", 1)
+        until(lambda: all(other.client.get("streaming") for other in others))
         config = f"sentinel monitor main 127.0.0.1 {primary.port} 1\n"
         config += "sentinel down-after-milliseconds main 700\n"
         sentinel = stack.enter_context(RedisServer("--sentinel", port=free_port(), config=config))
