@@ -1,7 +1,7 @@
 """The names that columns usually have."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 ROLES = ("user", "item", "rating", "timestamp")
 
@@ -25,33 +25,28 @@ _WORDS = {
 _RANKS = {
     role: {word: at for at, word in enumerate(words.split())} for role, words in _WORDS.items()
 }
-_TIME_WORDS = {"time", "date", "timestamp", "datetime", "when", "rated", "updated", "created"}
-_ABOUT_OTHER_THINGS = {
-    "avg",
-    "average",
-    "mean",
-    "total",
-    "num",
-    "count",
-    "release",
-    "birth",
-    "publication",
-}
-_NOT_RATINGS = {
-    "id",
-    "no",
-    "nr",
-    "code",
-    "price",
-    "cost",
-    "amount",
-    "total",
-    "year",
-    "age",
-    "zip",
-    "rank",
-}
-_MOST_WORDS = 1000
+_FIRST_VAGUE_RATING = _RANKS["rating"]["rate"]
+"""From here on, as with `note` and `value`, a rating's name may well head something else."""
+
+_TIER = 1000
+"""More than any list has words, so that a rank sorts by tier and then by word."""
+_ID = re.compile(r"(.+?)(?:id|no|nr|key|code)|id(.+)")
+_DISPLAY_NAME = re.compile(r"(.+?)(?:name|title)")
+
+
+def _words(name: str) -> set[str]:
+    """
+    >>> sorted(_words("avgUser_rating"))
+    ['avg', 'rating', 'user']
+    """
+    return set(map(str.casefold, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)))
+
+
+# These are looked for among the words of a longer name.
+_TIME_WORDS = _words("time date timestamp datetime when rated updated created")
+_TELLING_WORDS = {"timestamp": _TIME_WORDS, "label": _words("name title description")}
+_ABOUT_OTHER_THINGS = _words("avg average mean total num count release birth publication")
+_NOT_RATINGS = _words("id no nr code price cost amount total year age zip rank")
 
 
 def normal(name: str) -> str:
@@ -63,24 +58,52 @@ def normal(name: str) -> str:
 
 
 def rank(role: str, name: str) -> int | None:
-    """How well a name suits a role, where lower is better and `None` is not at all."""
-    name, words, parts = normal(name), _RANKS[role], _words(name)
+    """How well a name suits a role, where lower is better and `None` is not at all.
+
+    >>> sorted(["title", "movieName", "movies", "movie_id"], key=lambda name: rank("item", name))
+    ['movie_id', 'movies', 'movieName', 'title']
+    """
+    ranks, plain = _RANKS[role], normal(name)
     if role in ("user", "item"):
-        # An id is better than a bare word, and that is better than a display name.
-        for tier, pattern in enumerate(
-            [r"(.+?)(?:id|no|nr|key|code)|id(.+)", "(.+?)s?", "(.+?)(?:name|title)"]
-        ):
-            match = re.fullmatch(pattern, name)
-            for word in [name, match[match.lastindex or 0]][tier != 1 :] if match else ():
-                if word in words:
-                    return (2 if word == "title" else tier) * _MOST_WORDS + words[word]
+        return _rank_of_id(ranks, plain)
+    for word in plain, plain.removesuffix("s"):
+        if word in ranks:
+            return ranks[word]
+    words = _words(name)
+    if words & _ABOUT_OTHER_THINGS:
         return None
-    if (known := words.get(name, words.get(name.removesuffix("s")))) is not None:
-        return known
-    if role == "rating" and "rating" in parts and not parts & (_ABOUT_OTHER_THINGS | _TIME_WORDS):
-        return words["productrating"]  # as in my_rating: better than a score or a count
-    like = {"timestamp": _TIME_WORDS, "label": {"name", "title", "description"}}.get(role, set())
-    return _MOST_WORDS if parts & like and not parts & _ABOUT_OTHER_THINGS else None
+    if role == "rating" and "rating" in words and not words & _TIME_WORDS:
+        return ranks["productrating"]  # as in my_rating: better than a score or a count
+    return _TIER if words & _TELLING_WORDS.get(role, set()) else None
+
+
+def _rank_of_id(ranks: dict[str, int], name: str) -> int | None:
+    """An id is better than a bare word, and that is better than a display name."""
+    as_id, bare, as_display = 0, _TIER, 2 * _TIER
+    readings = [
+        (as_id, _stem(_ID, name)),
+        (bare, name),
+        (bare, name.removesuffix("s")),
+        (as_display, _stem(_DISPLAY_NAME, name)),
+    ]
+    for tier, word in readings:
+        if word in ranks:
+            return (as_display if word == "title" else tier) + ranks[word]
+    return None
+
+
+def _stem(pattern: re.Pattern[str], name: str) -> str:
+    match = pattern.fullmatch(name)
+    return "".join(match.groups("")) if match else ""
+
+
+def role_of(name: str) -> str | None:
+    """A name as short as `u` or `ts` has none, since by itself it may as well be an id."""
+    return next(iter(_roles(name)), None) if len(name) > 2 else None
+
+
+def _roles(name: str) -> list[str]:
+    return [role for role in _WORDS if rank(role, name) is not None]
 
 
 def is_usual(role: str, name: str) -> bool:
@@ -88,29 +111,30 @@ def is_usual(role: str, name: str) -> bool:
     return normal(name) in _RANKS[role]
 
 
-def is_numbering(names: Sequence[str]) -> bool:
-    """Whether these are the names that pandas gives to columns that have none."""
-    return len(names) > 2 and list(names) == list(map(str, range(len(names))))
-
-
-def _words(name: str) -> set[str]:
-    return set(map(str.casefold, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)))
-
-
-def role_of(name: str) -> str | None:
-    return next((role for role in _WORDS if len(name) > 2 and rank(role, name) is not None), None)
+def is_surely_rating(name: str) -> bool:
+    place = rank("rating", name)
+    return place is not None and place < _FIRST_VAGUE_RATING
 
 
 def cannot_be_rating(name: str) -> bool:
     return bool(_words(name) & _NOT_RATINGS) or role_of(name) in ("user", "item", "id")
 
 
-def names_columns(cells: Sequence[str], asked: str | None) -> bool:
+def is_index(name: str) -> bool:
+    """Whether this is how pandas or R heads a column of row numbers."""
+    return normal(name) in ("", "unnamed", "unnamed0", "index")
+
+
+def is_numbering(names: Sequence[str]) -> bool:
+    """Whether these are the names that pandas gives to columns that have none."""
+    return len(names) > 2 and list(names) == list(map(str, range(len(names))))
+
+
+def names_columns(row: Iterable[object], asked: str | None = None) -> bool:
     """Whether a row reads as a header: it has two known names, or two that the user asked for."""
-    wanted = {normal(part.rpartition("=")[2]) for part in (asked or "").split(",")}
-    mentioned = {normal(cell) for cell in cells if not cell.isdigit()} & wanted - {""}
-    roles = {
-        role for role in _WORDS for cell in cells if len(cell) > 1 and rank(role, cell) is not None
-    }
-    known = sum(role_of(cell) is not None or normal(cell) == "id" for cell in cells)
-    return len(mentioned) >= 2 or (len(roles) >= 2 and known >= 2)
+    cells = list(map(str, row))
+    wanted = {normal(part.rpartition("=")[2]) for part in (asked or "").split(",")} - {""}
+    mentioned = wanted & {normal(cell) for cell in cells if not cell.isdigit()}
+    known = [cell for cell in cells if role_of(cell) or normal(cell) == "id"]
+    roles = {role for cell in cells if len(cell) > 1 for role in _roles(cell)}
+    return len(mentioned) >= 2 or (len(known) >= 2 and len(roles) >= 2)
