@@ -3,14 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 from streamsim.errors import InputError
 from streamsim.io.hints import Hints
-from streamsim.io.names import is_numbering, names_columns, role_of
+from streamsim.io.names import ROLES, is_numbering, names_columns, role_of
 from streamsim.io.values import is_number, is_value
 
 MOST_TITLE_ROWS = 30
+
+_RATING_COLUMN = ROLES.index("rating")
+_COMMENT = re.compile(r"[#%]( |$)|%%")
 
 
 class Row(NamedTuple):
@@ -25,6 +29,7 @@ class Row(NamedTuple):
 
 
 def usual(widths: Iterable[int]) -> int:
+    """The commonest, or the widest of those."""
     counts = Counter(widths)
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
@@ -34,72 +39,94 @@ def split_table(rows: list[Row], hints: Hints) -> tuple[list[str] | None, list[R
     if rows and re.fullmatch(r"\d+:", "".join(rows[0].cells)):
         raise InputError("its items are headings, as in '1:'; put the item on each rating's line")
     rows = _without_comments(rows)
+    if not rows:
+        return None, []
     start, named = _start(rows, hints)
-    first, below = rows[start : start + 1], rows[start + 1 :]
-    if first and hints.header is None and len(first[0].cells) <= 4 and is_numbering(first[0].cells):
-        raise InputError(
-            "its first row may be data, or column numbers; pass --header or --no-header"
-        )
-    has_header = named or (bool(below) and _is_header(first[0].cells, below))
-    if not first or not (has_header if hints.header is None else hints.header):
-        return None, first + below
-    header = first[0].cells[: first[0].width]
-    if header[0] and _are_named(below, len(header)):
-        header = ["", *header]  # as R's write.table leaves it
-    if len(below) > 1 and below[0].width == 1 and role_of(below[0].cells[0]) and len(header) > 2:
-        return [below[0].cells[0], *header[1:]], below[1:]  # pandas names a matrix's rows below
+    first, *below = rows[start:]
+    has_header = hints.header
+    if has_header is None:
+        if len(first.cells) <= len(ROLES) and is_numbering(first.cells):
+            raise InputError(
+                "its first row may be data, or column numbers; pass --header or --no-header"
+            )
+        has_header = named or _is_header(first.cells, below)
+    return _with_row_names(first, below) if has_header else (None, rows[start:])
+
+
+def _with_row_names(first: Row, below: list[Row]) -> tuple[list[str], list[Row]]:
+    """The header and the data, allowing for how R and pandas head a column of row names."""
+    header = first.cells[: first.width]
+    if header[0] and _have_row_names(below, len(header)):
+        header = ["", *header]  # R's write.table leaves the heading out
+    is_matrix = len(header) > 2 and len(below) > 1
+    if is_matrix and below[0].width == 1 and role_of(corner := below[0].cells[0]):
+        return [corner, *header[1:]], below[1:]  # pandas gives it a line of its own
     return header, below
 
 
 def _without_comments(rows: list[Row]) -> list[Row]:
-    marked = (at for at, row in enumerate(rows) if not re.match(r"[#%]( |$)|%%", row.cells[0]))
-    count = next(marked, 0)
-    sized = count and rows[0].cells[0].startswith("%%MatrixMarket")  # its size comes next
-    return rows[count + bool(sized) :]
+    start = next((at for at, row in enumerate(rows) if not _COMMENT.match(row.cells[0])), 0)
+    if start and rows[0].cells[0].startswith("%%MatrixMarket"):
+        start += 1  # its size comes next
+    return rows[start:]
 
 
 def _start(rows: list[Row], hints: Hints) -> tuple[int, bool]:
     """The first row below any titles, and whether it has known names."""
-    top, width = rows[:MOST_TITLE_ROWS], usual(row.width for row in rows[len(rows) // 2 :])
-    start = 0
-    for at, (row, following) in enumerate(zip(top, rows[1:], strict=False)):
-        if row.width >= max(width, 3) and is_value(row.cells[max(width, 3) - 1]):
-            break
-        if names_columns(row.cells, hints.columns):
-            break
-        lone = sum(map(bool, row.cells)) < 2 or row.cells[0].startswith(("#", "%"))
-        if (lone and at == start) or (following.line > row.last_line + 1 and row.width < width):
-            start = at + 1
-    for at, row in enumerate(top):
-        if row.width >= max(width, 3) and is_number(row.cells[2]):
+    width = usual(row.width for row in rows[len(rows) // 2 :])  # titles are in the upper half
+    start = _below_titles(rows, width, hints)
+    for at, row in enumerate(rows[:MOST_TITLE_ROWS]):
+        if row.width >= max(width, _RATING_COLUMN + 1) and is_number(row.cells[_RATING_COLUMN]):
             break  # this is data already, or a matrix's header
-        # In two columns, words like these may well be ids.
-        fits = row.width >= width - 1 and (
-            width > 2 or at == start or top[at - 1].line < row.line - 1
-        )
-        if fits and names_columns(row.cells, hints.columns):
+        wide_enough = row.width >= width - 1  # R has no heading for its row names
+        # In two columns, words like `customer` and `book` may well be ids, except at the top.
+        well_placed = width > 2 or at == start or rows[at - 1].line < row.line - 1
+        if wide_enough and well_placed and names_columns(row.cells, hints.columns):
             return at, True
     return start, False
+
+
+def _below_titles(rows: list[Row], width: int, hints: Hints) -> int:
+    """Titles are lone cells and remarks at the very top, or narrow rows above an empty line."""
+    start, last_column = 0, max(width - 1, _RATING_COLUMN)
+    for at, (row, following) in enumerate(pairwise(rows[: MOST_TITLE_ROWS + 1])):
+        is_data = row.width > last_column and is_value(row.cells[last_column])
+        if is_data or names_columns(row.cells, hints.columns):
+            break
+        is_remark = sum(map(bool, row.cells)) < 2 or row.cells[0].startswith(("#", "%"))
+        is_set_apart = row.width < width and following.line > row.last_line + 1
+        if (is_remark and at == start) or is_set_apart:
+            start = at + 1
+    return start
 
 
 def _is_header(first: list[str], rows: list[Row]) -> bool:
     """Whether a row with no known names is unlike those below it."""
     below = [row.cells for row in rows]
+    if not below:
+        return False
     if not first[0] and all(row[0] for row in below):
-        return True
+        return True  # an index has no heading
     if role_of(first[0]) and all(is_value(cell) for row in below for cell in row[1:]):
         return True  # the corner of a matrix
-    if len(first) > 2 and _are_named(rows, len(first)):
+    if len(first) > 2 and _have_row_names(rows, len(first)):
         return True
+    return _is_words_over_numbers(first, below)
+
+
+def _is_words_over_numbers(first: list[str], below: list[list[str]]) -> bool:
     columns = [[row[at] for row in below if at < len(row)] for at in range(len(first))]
-    numeric = [
-        at for at, column in enumerate(columns) if sum(map(is_number, column)) > len(column) / 2
-    ]
-    recurs = any(cell in column for cell, column in zip(first[:2], columns, strict=False))
-    return bool(numeric) and not recurs and not any(is_value(first[at]) for at in numeric)
+    if any(id in column for id, column in zip(first[:2], columns, strict=False)):
+        return False  # a user or an item that comes again
+    numeric = [at for at, cells in enumerate(columns) if _are_mostly_numbers(cells)]
+    return bool(numeric) and not any(is_value(first[at]) for at in numeric)
 
 
-def _are_named(rows: list[Row], width: int) -> bool:
+def _are_mostly_numbers(cells: list[str]) -> bool:
+    return sum(map(is_number, cells)) > len(cells) / 2
+
+
+def _have_row_names(rows: list[Row], width: int) -> bool:
     """Whether each row has a name of its own before its `width` fields."""
-    distinct = len({row.cells[0] for row in rows}) == len(rows) > 2
-    return distinct and all(row.width == width + 1 for row in rows)
+    distinct = len({row.cells[0] for row in rows}) == len(rows)
+    return len(rows) > 2 and distinct and all(row.width == width + 1 for row in rows)
