@@ -2,9 +2,10 @@
 
 import csv
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import duckdb
@@ -13,7 +14,7 @@ from streamsim.errors import InputError
 from streamsim.io.header import MOST_TITLE_ROWS, Row, split_table, usual
 from streamsim.io.hints import Hints
 from streamsim.io.names import names_columns
-from streamsim.io.source import SAMPLE_ROWS, Source, literal
+from streamsim.io.source import SAMPLE_ROWS, Source, lines_of_rows, literal
 
 _SEPARATORS = {
     "::": "'::'",
@@ -24,10 +25,13 @@ _SEPARATORS = {
     " ": "spaces",
 }
 _MOST_LINE_BYTES = 4_000_000
+_BLOCK_BYTES = 1 << 20
 _END = "streamsim:end"
 _TOO_MANY = "it has too many fields; put quotes around a value that has a separator in it"
 _STRAY_QUOTE = "a quote is not closed, or is inside a field; double it or take it out"
 _BLANKS = re.compile(r'("[^"\n]*")|[ \t]+')
+# A field between tabs that opens with a quote, and goes on after the closing one or has none.
+_QUOTE_AS_TEXT = re.compile(r'(?:^|\t)"(?:[^"\n]|"")*+(?:"[^\t\n]|\n[^"]*\Z)', re.MULTILINE)
 
 
 def open_text(
@@ -46,41 +50,26 @@ def open_text(
     header, below = split_table(rows, hints)
     if not below:
         raise InputError("it has no rows of data")
-    widths = usual(row.width for row in below), usual(len(row.cells) for row in below)
-    width, skip = len(header) if header else max(widths), below[0].line - 1
-    if len(rows) - len(below) > bool(header):
+    usual_width = max(usual(row.width for row in below), usual(len(row.cells) for row in below))
+    width = len(header) if header else usual_width
+    title_rows = len(rows) - len(below) - bool(header)
+    if title_rows:
         form += f", with data from line {below[0].line}"
 
     # With room for more fields than there should be, a row that has them can be told.
-    columns = [f"c{at}" for at in range(max(width + 1, *(len(row.cells) for row in below)) + 2)]
-    options = {
-        "columns": "{" + ", ".join(f"{column}: 'VARCHAR'" for column in columns) + "}",
-        "delim": literal(separator),
-        "quote": literal('"' * quoted),
-        "escape": literal('"' * quoted),
-        "nullstr": "chr(10)",  # so that only a field that is not there at all is NULL
-        "allow_quoted_nulls": False,
-        "auto_detect": False,
-        "header": False,
-        "new_line": r"'\n'",
-        "null_padding": True,
-        "parallel": not quoted,
-        "max_line_size": _MOST_LINE_BYTES,
-        "buffer_size": 2 * _MOST_LINE_BYTES,
-        "store_rejects": True,
-    }
-    table = _Table(path, skip, separator, quoted, len(columns))
-    spare = f"trim(concat({', '.join(columns[width:])})) <> ''"
-    arguments = ", ".join(f"{name} = {value}" for name, value in options.items())
+    room = max(width + 1, *(len(row.cells) for row in below)) + 2
+    table = _Table(path, below[0].line - 1, separator, quoted, room)
+    columns, spare = table.columns[:width], table.columns[width:]
+    overflows = f"{spare[0]} IS NOT NULL AND trim(concat({', '.join(spare)})) <> ''"
     return Source(
         form,
         header,
-        [[*row.cells, *[""] * width][:width] for row in below],
-        f"read_csv({literal(table.path)}, {arguments})",
-        columns[:width],
+        sample=[(row.cells + [""] * width)[:width] for row in below],
+        query=table.query(),
+        columns=columns,
         typed_by_hand=True,
         separator=separator,
-        fault=f"CASE WHEN {columns[width]} IS NOT NULL AND {spare} THEN {literal(_TOO_MANY)} END",
+        fault=f"CASE WHEN {overflows} THEN {literal(_TOO_MANY)} END",
         refused=partial(table.refused, database),
         unit="line",
         locate=table.locate,
@@ -95,21 +84,44 @@ class _Table:
     """
 
     def __init__(self, text: Path, skip: int, separator: str, quoted: bool, width: int) -> None:
-        self.path = text.with_name("table")
-        self._skip, self._dialect = skip, (separator, quoted)
+        self.columns = [f"c{at}" for at in range(width)]
+        self._path = text.with_name("table")
+        self._skip, self._separator, self._quoted = skip, separator, quoted
         self._refused: set[int] = set()
-        with text.open("rb") as file, self.path.open("wb") as out:
+        with text.open("rb") as file, self._path.open("wb") as out:
             for _ in range(skip):
                 file.readline()
-            out.writelines(iter(partial(file.read, 1 << 20), b""))
+            shutil.copyfileobj(file, out, _BLOCK_BYTES)
             out.write(f"\n{separator.join([_END] * (width + 1))}\n".encode())
+
+    def query(self) -> str:
+        quote = literal('"' if self._quoted else "")
+        options = {
+            "columns": "{" + ", ".join(f"{column}: 'VARCHAR'" for column in self.columns) + "}",
+            "delim": literal(self._separator),
+            "quote": quote,
+            "escape": quote,
+            "nullstr": "chr(10)",  # so that only a field that is not there at all is NULL
+            "allow_quoted_nulls": False,
+            "auto_detect": False,
+            "header": False,
+            "new_line": r"'\n'",
+            "null_padding": True,
+            "parallel": not self._quoted,
+            "max_line_size": _MOST_LINE_BYTES,
+            "buffer_size": 2 * _MOST_LINE_BYTES,
+            "store_rejects": True,
+        }
+        arguments = ", ".join(f"{name} = {value}" for name, value in options.items())
+        return f"read_csv({literal(self._path)}, {arguments})"
 
     def refused(self, database: duckdb.DuckDBPyConnection) -> list[tuple[int, str]]:
         found = database.sql(
             f"SELECT line, min(error_type), bool_or(ltrim(csv_line, chr(10)) ^@ '{_END}') "
             "FROM reject_errors GROUP BY 1 ORDER BY 1"
         ).fetchall()
-        if not found or not found.pop()[2]:
+        _, _, reached_end = found.pop() if found else (None, None, False)
+        if not reached_end:
             last = max(self._starts(), default=1)
             raise InputError(f"line {self._skip + last} opens a quote that is never closed")
         self._refused = {line for line, _, _ in found}
@@ -118,22 +130,22 @@ class _Table:
 
     def locate(self, rows: Sequence[int]) -> list[int]:
         """DuckDB passes over empty lines, and a quoted field may take several."""
-        starts, wanted = (line for line in self._starts() if line not in self._refused), set(rows)
-        numbered = enumerate(islice(starts, max(rows, default=0)), 1)
-        found = {row: line for row, line in numbered if row in wanted}
-        return [self._skip + found.get(row, row) for row in rows]
+        starts = (line for line in self._starts() if line not in self._refused)
+        return [self._skip + line for line in lines_of_rows(rows, starts)]
 
     def _starts(self) -> Iterator[int]:
-        with self.path.open(encoding="utf-8") as lines:
-            yield from (row.line for row in _rows(lines, *self._dialect) if row.cells)
+        with self._path.open(encoding="utf-8") as lines:
+            rows = _rows(lines, self._separator, self._quoted)
+            yield from (row.line for row in rows if row.cells)
 
 
 def _rows(lines: Iterable[str], separator: str, quoted: bool) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), _MOST_LINE_BYTES))
-    if separator == "::":
+    if separator == "::":  # the csv module takes only one character
         lines, separator = (line.replace("::", "\x1f") for line in lines), "\x1f"
     quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader, line = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True), 1  # type: ignore[arg-type]
+    reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True)  # type: ignore[arg-type]
+    line = 1
     try:
         for cells in reader:
             yield Row(line, reader.line_num, [cell.strip() for cell in cells])
@@ -147,25 +159,26 @@ def _separator(lines: list[str], hints: Hints) -> str:
 
     def merit(separator: str) -> tuple[int, ...]:
         text = map(_squeeze, lines) if separator == " " else lines
-        rows = [row for row in _rows(text, separator, True) if row.width]
-        width = usual(len(row.cells) for row in rows[-(len(rows) + 1) // 2 :])
+        rows = [row for row in _rows(text, separator, quoted=True) if row.width]
+        width = usual(len(row.cells) for row in rows[(len(rows) - 1) // 2 :])  # below any titles
         named = any(names_columns(row.cells, hints.columns) for row in rows[:MOST_TITLE_ROWS])
-        return width > 1, width > 1 and separator != " ", named, separator in ("::", "\t"), width
+        splits, rare_in_text = width > 1, separator in ("::", "\t")
+        # Spaces split any prose, so they are the last resort.
+        return splits, splits and separator != " ", named, rare_in_text, width
 
     return max(_SEPARATORS, key=merit)
 
 
 def _quoted(path: Path, separator: str) -> bool:
     """Whether quotes enclose fields. Between tabs they may be mere text, as in "Al" Smith."""
-    stray = re.compile(r'(?:^|\t)"(?:[^"\n]|"")*+(?:"[^\t\n]|\n[^"]*\Z)', re.MULTILINE)
-    found = False
+    if separator == "::":
+        return False
     with path.open(encoding="utf-8") as file:
-        while separator != "::" and (block := file.read(1 << 20) + file.readline()):
-            if '"' in block:
-                if separator != "\t" or stray.search(block):
-                    return separator != "\t"
-                found = True
-    return found
+        blocks = iter(lambda: file.read(_BLOCK_BYTES) + file.readline(), "")
+        with_quotes = (block for block in blocks if '"' in block)
+        if (first := next(with_quotes, None)) is None:
+            return False
+        return separator != "\t" or not any(map(_QUOTE_AS_TEXT.search, chain([first], with_quotes)))
 
 
 def _squeeze(line: str) -> str:

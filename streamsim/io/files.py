@@ -5,20 +5,26 @@ import re
 import shutil
 import sys
 import zlib
-from collections.abc import Iterator
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
-from typing import Any
 
 import duckdb
 
 from streamsim.errors import InputError
-from streamsim.io import delimited, documents
+from streamsim.io import delimited, documents, workbooks
 from streamsim.io.hints import Hints
 from streamsim.io.source import Source, literal, typed_source
 
 _BLOCK_BYTES = 1 << 20
+_OVERRUN_BYTES = 4096
 _ENCODINGS = ["utf-8", "windows-1252"]
+
+_PARQUET = b"PAR1"
+_WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")  # xlsx, which is a zip file, and xls
+_GZIP = b"\x1f\x8b"
+# An object or an array opens the text, or an object opens its second line.
+_JSON = re.compile(r'\s*(\{\s*["\'}]|\[\s*[\[\]{"\d])|.*\n\{"')
 
 
 def open_file(
@@ -31,40 +37,36 @@ def open_file(
         _fetch(path, raw)
         with raw.open("rb") as file:
             opening = file.read(4)
-        if opening == b"PAR1":
+        if opening == _PARQUET:
             return typed_source(database, f"read_parquet({literal(raw)})", "Parquet")
-        if opening in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
-            sheet = documents.sheet_to_csv(raw, text, hints)
+        if opening in _WORKBOOKS:
+            sheet = workbooks.sheet_to_csv(raw, text, hints)
             return delimited.open_text(database, text, hints, f"the sheet {sheet!r}", ",")
         encoding = hints.encoding or _encoding(raw)
-        with raw.open(encoding=encoding) as reading, text.open("w", encoding="utf-8") as writing:
-            start = reading.read(_BLOCK_BYTES).removeprefix("\ufeff")
-            writing.write(start)
-            shutil.copyfileobj(reading, writing, _BLOCK_BYTES)
+        start = _copy_as_utf8(raw, encoding, text)
     except (UnicodeError, LookupError) as error:
         raise InputError(f"it is not readable as text ({error}); name its --encoding") from None
     except (OSError, EOFError, zlib.error) as error:
-        raise InputError(
-            f"it cannot be read ({getattr(error, 'strerror', None) or error})"
-        ) from None
-    if start[:1000].count("\0") > 10:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"it cannot be read ({cause})") from None
+    if _is_binary(start):
         raise InputError("it is not text; use CSV, JSON, Parquet or xlsx, or name its --encoding")
-    if re.match(r'\s*(\{\s*["\'}]|\[\s*[\[\]{"\d])|.*\n\{"', start):
+    if _JSON.match(start):
         return documents.open_json(database, text)
     return delimited.open_text(database, text, hints, f"{encoding} text")
 
 
 def _fetch(path: Path, to: Path) -> None:
     """Make the bytes available at `to`, unzipped, to be read more than once."""
-    stream: Any = sys.stdin.buffer if str(path) == "-" else path.open("rb")
-    with stream:
-        if path.is_file() and str(path) != "-":
+    is_piped = str(path) == "-"
+    with sys.stdin.buffer if is_piped else path.open("rb") as stream:
+        if path.is_file() and not is_piped:
             to.symlink_to(path.absolute())
         else:
             with to.open("wb") as copy:
                 shutil.copyfileobj(stream, copy)
     with to.open("rb") as file:
-        if file.read(2) == b"\x1f\x8b":
+        if file.read(len(_GZIP)) == _GZIP:
             file.seek(0)
             to.unlink()
             with gzip.open(file) as unzipped, to.open("wb") as copy:
@@ -72,19 +74,30 @@ def _fetch(path: Path, to: Path) -> None:
 
 
 def _encoding(path: Path) -> str:
-    """UTF-8, Windows-1252, or what a byte order mark says."""
-    for block in _telling_blocks(path):
-        from bs4.dammit import UnicodeDammit
-
-        return UnicodeDammit(block, user_encodings=_ENCODINGS).original_encoding or "utf-8"
-    return "utf-8"
-
-
-def _telling_blocks(path: Path) -> Iterator[bytes]:
-    """The parts that are not plain ASCII, cut between two characters."""
+    """The library decodes all that it is given, so it gets the first block that is not ASCII."""
     with path.open("rb") as file:
-        for block in iter(partial(file.read, _BLOCK_BYTES), b""):
-            if not block.isascii():
-                block += file.read(4096)
-                ends = (end for end in range(_BLOCK_BYTES, len(block), 2) if block[end] < 128)
-                yield block[: next(ends, None)]
+        blocks = iter(partial(file.read, _BLOCK_BYTES), b"")
+        block = next(filterfalse(bytes.isascii, blocks), None)
+        following = file.read(_OVERRUN_BYTES)
+    if block is None:
+        return "utf-8"
+    from bs4.dammit import UnicodeDammit
+
+    # Half a character would rule out the right encoding. Even steps keep UTF-16 whole.
+    end = next((at for at in range(0, len(following), 2) if following[at] < 0x80), None)
+    found = UnicodeDammit(block + following[:end], user_encodings=_ENCODINGS)
+    return found.original_encoding or "utf-8"
+
+
+def _copy_as_utf8(path: Path, encoding: str, to: Path) -> str:
+    """Returns the start of the text."""
+    with path.open(encoding=encoding) as reading, to.open("w", encoding="utf-8") as writing:
+        start = reading.read(_BLOCK_BYTES).removeprefix("\ufeff")
+        writing.write(start)
+        shutil.copyfileobj(reading, writing, _BLOCK_BYTES)
+    return start
+
+
+def _is_binary(start: str) -> bool:
+    """Text may have a stray NUL, but not one in a hundred."""
+    return start[:1000].count("\0") > 10

@@ -1,7 +1,8 @@
 """A table that DuckDB can read, and what is known of it before it is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import duckdb
@@ -47,6 +48,14 @@ class Source:
         return f"CASE WHEN {kind} = 'VARCHAR' THEN {text} ELSE {whole} END"
 
 
+def lines_of_rows(rows: Sequence[int], starts: Iterable[int]) -> list[int]:
+    """The lines of some rows, counted from 1, given the line that every row starts on."""
+    wanted = set(rows)
+    numbered = enumerate(islice(starts, max(rows, default=0)), 1)
+    found = {row: line for row, line in numbered if row in wanted}
+    return [found.get(row, row) for row in rows]
+
+
 def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
 
@@ -73,5 +82,6 @@ def typed_source(database: duckdb.DuckDBPyConnection, query: str, form: str) -> 
     names = database.sql(f"FROM {query}").columns
     rows = database.sql(f"SELECT COLUMNS(*)::VARCHAR FROM {query} LIMIT {SAMPLE_ROWS}").fetchall()
     sample = [[cell or "" for cell in row] for row in rows]
+    # pandas and Polars number the columns of a table that was given no names.
     numbered = [name.removeprefix("column_") for name in names] == list(map(str, range(len(names))))
     return Source(form, None if numbered else names, sample, query, list(map(identifier, names)))
