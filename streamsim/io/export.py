@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryDirectory
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, TextIO
 
 from streamsim.errors import RetryableError
 from streamsim.events.table import REMOVED
@@ -18,6 +18,8 @@ from streamsim.side import Side
 from streamsim.store.catalog import Catalog
 
 FORMATS = ("csv", "jsonl", "parquet")
+
+_CACHED_IDS = 100_000
 
 
 class Export(NamedTuple):
@@ -29,26 +31,24 @@ class Export(NamedTuple):
 def ratings(catalog: Catalog) -> Export:
     """The current ratings, in order of user and item. Times are Unix seconds."""
     definition = catalog.existing()
+    precision = definition.settings.precision
 
     def rows() -> Iterator[Sequence[Any]]:
-        for table in Snapshot(
-            catalog.shards(definition)[0], definition.settings.precision
-        ).whole_tables():
+        for table in Snapshot(catalog.shards(definition)[0], precision).whole_tables():
             found = table.rows.compress(table.rows["steps"] != REMOVED)
             users, items = (list(map(bytes.decode, names)) for names in table.names)
             yield from zip(
                 map(users.__getitem__, found["user"].tolist()),
                 map(items.__getitem__, found["item"].tolist()),
-                definition.settings.precision.to_rating(found["steps"]).tolist(),
+                precision.to_rating(found["steps"]).tolist(),
                 (ms / 1000 if ms % 1000 else ms // 1000 for ms in found["ms"].tolist()),
                 strict=True,
             )
         if catalog.read() != definition:
             raise RetryableError("the space was rebuilt or dropped during the export; try again")
 
-    return Export(
-        {"user": "VARCHAR", "item": "VARCHAR", "rating": "DOUBLE", "timestamp": "DOUBLE"}, rows()
-    )
+    columns = {"user": "VARCHAR", "item": "VARCHAR", "rating": "DOUBLE", "timestamp": "DOUBLE"}
+    return Export(columns, rows())
 
 
 def neighbors(catalog: Catalog, side: Side, k: int, **options: Any) -> Export:
@@ -75,24 +75,27 @@ def neighbors(catalog: Catalog, side: Side, k: int, **options: Any) -> Export:
 
 def write(export: Export, out: BinaryIO, format: str) -> None:
     if format == "parquet":
-        return _write_parquet(export, out)
+        _write_parquet(export, out)
+        return
     text = io.TextIOWrapper(out, "utf-8", newline="")
+    write_text = _write_json_lines if format == "jsonl" else _write_csv
     try:
-        if format == "jsonl":
-            text.writelines(
-                f"{json.dumps(dict(zip(export.columns, row, strict=True)))}\n"
-                for row in export.rows
-            )
-        else:
-            escape = lru_cache(maxsize=100_000)(escape_id)
-            writer = csv.writer(text, lineterminator="\n")
-            writer.writerow(export.columns)
-            writer.writerows(
-                [escape(c) if type(c) is str else c for c in row] for row in export.rows
-            )
+        write_text(export, text)
     finally:
-        text.detach()
-    return None
+        text.detach()  # or it would close `out`
+
+
+def _write_json_lines(export: Export, out: TextIO) -> None:
+    records = (dict(zip(export.columns, row, strict=True)) for row in export.rows)
+    out.writelines(f"{json.dumps(record)}\n" for record in records)
+
+
+def _write_csv(export: Export, out: TextIO) -> None:
+    escape = lru_cache(maxsize=_CACHED_IDS)(escape_id)
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(export.columns)
+    for row in export.rows:
+        writer.writerow([escape(cell) if type(cell) is str else cell for cell in row])
 
 
 def _write_parquet(export: Export, out: BinaryIO) -> None:

@@ -20,6 +20,7 @@ log = logging.getLogger("streamsim")
 _RECORDS_A_BATCH = 10_000
 _POLL_SECONDS = 0.1
 _CONNECT_SECONDS = 10
+_RETRY_SECONDS = 1
 
 
 def consume(
@@ -102,13 +103,14 @@ def _log_records(space: Space, records: Sequence[Any], stop: threading.Event) ->
 
 
 def _persist(send: Callable[[], None], stop: threading.Event) -> bool:
+    """Try until it works, or until `stop` is set. Returns whether it worked."""
     while True:
         try:
             send()
             return True
         except RetryableError as error:
             log.warning("waiting: %s", error)
-            if stop.wait(1):
+            if stop.wait(_RETRY_SECONDS):
                 return False
 
 
@@ -122,7 +124,8 @@ def _event(value: bytes | None, record_ms: int, precision: Precision) -> Event:
         raise InputError(f"the op {quote(op)} is not rate or unrate, the two that Kafka may carry")
     check_spelling(name.encode(errors="replace") for name in fields)
     try:
-        user, item, rating = fields["user"], fields["item"], op == "rate" and fields["rating"]
+        user, item = fields["user"], fields["item"]
+        rating = fields["rating"] if op == "rate" else None
     except KeyError as error:
         raise InputError(f"the field {error} is missing") from None
     # With the record's own time, it is the same event however often it is delivered.
