@@ -198,6 +198,14 @@ def test_ids(read):
     assert read("user,item,rating\nNA,'Til Death,1\n")[0][:2] == ("NA", "'Til Death")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("plain_rows", [0, 20])
+def test_a_block_may_end_inside_a_character(read, monkeypatch, encoding, plain_rows):
+    content = "user,item,rating\n" + "1,2,3\n" * plain_rows + f"{'€' * 50},é,3\n"
+    monkeypatch.setattr("streamsim.io.files._BLOCK_BYTES", 64)
+    assert read(content.encode(encoding))[-1][:2] == ("€" * 50, "é")
+
+
 @pytest.mark.parametrize(
     ("ratings", "expected"),
     [
