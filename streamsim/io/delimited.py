@@ -47,7 +47,7 @@ def open_text(
         lines = list(map(_squeeze, lines))
     quoted = _quoted(path, separator)
     rows = [row for row in _rows(lines, separator, quoted) if row.width]
-    header, below = split_table(rows, hints)
+    header, below, header_is_guessed = split_table(rows, hints)
     if not below:
         raise InputError("it has no rows of data")
     usual_width = max(usual(row.width for row in below), usual(len(row.cells) for row in below))
@@ -67,6 +67,7 @@ def open_text(
         sample=[(row.cells + [""] * width)[:width] for row in below],
         query=table.query(),
         columns=columns,
+        header_is_guessed=header_is_guessed,
         typed_by_hand=True,
         separator=separator,
         fault=f"CASE WHEN {overflows} THEN {literal(_TOO_MANY)} END",

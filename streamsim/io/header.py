@@ -28,19 +28,25 @@ class Row(NamedTuple):
         return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1]), 0)
 
 
+class Split(NamedTuple):
+    header: list[str] | None
+    data: list[Row]
+    header_is_guessed: bool = False
+
+
 def usual(widths: Iterable[int]) -> int:
     """The commonest, or the widest of those."""
     counts = Counter(widths)
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
-def split_table(rows: list[Row], hints: Hints) -> tuple[list[str] | None, list[Row]]:
+def split_table(rows: list[Row], hints: Hints) -> Split:
     """The header, if there is one, and the rows of data. Titles above them are dropped."""
     if rows and re.fullmatch(r"\d+:", "".join(rows[0].cells)):
         raise InputError("its items are headings, as in '1:'; put the item on each rating's line")
     rows = _without_comments(rows)
     if not rows:
-        return None, []
+        return Split(None, [])
     start, named = _start(rows, hints)
     first, *below = rows[start:]
     has_header = hints.header
@@ -50,7 +56,10 @@ def split_table(rows: list[Row], hints: Hints) -> tuple[list[str] | None, list[R
                 "its first row may be data, or column numbers; pass --header or --no-header"
             )
         has_header = named or _is_header(first.cells, below)
-    return _with_row_names(first, below) if has_header else (None, rows[start:])
+    if not has_header:
+        return Split(None, rows[start:])
+    header, data = _with_row_names(first, below)
+    return Split(header, data, header_is_guessed=hints.header is None and not named)
 
 
 def _with_row_names(first: Row, below: list[Row]) -> tuple[list[str], list[Row]]:
@@ -119,11 +128,18 @@ def _is_words_over_numbers(first: list[str], below: list[list[str]]) -> bool:
     if any(id in column for id, column in zip(first[:2], columns, strict=False)):
         return False  # a user or an item that comes again
     numeric = [at for at, cells in enumerate(columns) if _are_mostly_numbers(cells)]
+    if numeric == [1] and _are_serial([first[0], *columns[0]]):
+        return False  # an id like the rest, whose label is not a number as theirs are
     return bool(numeric) and not any(is_value(first[at]) for at in numeric)
 
 
 def _are_mostly_numbers(cells: list[str]) -> bool:
     return sum(map(is_number, cells)) > len(cells) / 2
+
+
+def _are_serial(ids: list[str]) -> bool:
+    """Whether they differ only in their numbers, as tt0113277 and tt8579674 do."""
+    return len({re.sub(r"\d+", "0", id) for id in ids}) == 1
 
 
 def _have_row_names(rows: list[Row], width: int) -> bool:

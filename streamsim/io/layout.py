@@ -6,7 +6,7 @@ from streamsim.errors import InputError, quote
 from streamsim.io.asked import HOW_TO_ASK, as_asked, find_column
 from streamsim.io.guessing import by_names, by_position, without_header
 from streamsim.io.matrices import is_matrix
-from streamsim.io.names import ROLES
+from streamsim.io.names import ROLES, is_index, is_usual, role_of
 from streamsim.io.sample import filled_columns, first_row, holds_numbers
 from streamsim.io.source import Source
 
@@ -52,6 +52,11 @@ def find_layout(source: Source, asked: str | None) -> Layout:
 
 def label_columns(source: Source, noun: str, asked: str | None) -> tuple[int, int]:
     """The columns of the id and of its label."""
+    if _header_may_be_label(source):
+        raise InputError(
+            f"its first row, {first_row(source)}, may be a header, or an id and its label; "
+            "pass --header or --no-header"
+        )
     if asked:
         if len(parts := asked.split(",")) != 2:
             raise InputError("--columns takes the id's column and the label's, as in movieId,title")
@@ -65,3 +70,13 @@ def label_columns(source: Source, noun: str, asked: str | None) -> tuple[int, in
     if named.get("label", id) != id:
         return id, named["label"]
     return id, next((at for at in others if not holds_numbers(source, at)), others[0])
+
+
+def _header_may_be_label(source: Source) -> bool:
+    """A word above numbers heads a column of ratings, but `Heat` above `1917` is one more label."""
+    if not source.header_is_guessed or not source.header or len(source.header) < 2:
+        return False
+    id, *others = source.header
+    heads_ids = is_index(id) or role_of(id) in ("user", "item", "id")
+    heads_labels = any(is_usual("label", name) for name in others)
+    return holds_numbers(source, 1) and not (heads_ids or heads_labels)

@@ -20,6 +20,8 @@ class Source:
     query: str
     columns: list[str]
     """An SQL expression over `query` for each column."""
+    header_is_guessed: bool = False
+    """Then the header was told only by being unlike the rows below it."""
     typed_by_hand: bool = False
     """Then space around an id is not part of it."""
     separator: str = ""
