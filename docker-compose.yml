@@ -42,7 +42,7 @@ services:
     <<: *streamsim
     profiles: [demo]
     init: true
-    entrypoint: [python, -m, streamsim.sample]
+    entrypoint: [python, -m, streamsim.trials.sample]
 
 volumes:
   data:

@@ -5,28 +5,33 @@ from pathlib import Path
 
 import streamsim
 
+PACKAGE = Path(streamsim.__file__).parent
 LAYERS = [
-    {"errors", "results", "logs", "replacing"},
+    {"errors", "results"},
     {"events", "measures", "options", "settings"},
     {"store"},
     {"query", "engine"},
     {"operations"},
-    {"side", "producer", "waiting", "throwaway", "supervising"},
-    {"space", "worker", "io", "evaluation", "sample", "metrics"},
+    {"side", "producer", "waiting"},
+    {"space", "worker", "io"},
+    {"service", "trials"},
     {"web"},
     {"cli"},
     {"__init__", "__main__"},
 ]
+HEIGHT = {name: at for at, names in enumerate(LAYERS) for name in names}
+
+
+def imports(path):
+    """The dotted names that a module takes from the package, without the package's own."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "streamsim":
+            yield from (f"{node.module}.{each.name}".partition(".")[2] for each in node.names)
 
 
 def test_no_module_imports_from_a_higher_layer():
-    package = Path(streamsim.__file__).parent
-    height = {name: at for at, names in enumerate(LAYERS) for name in names}
     upward = []
-    for path in package.rglob("*.py"):
-        own = path.relative_to(package).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "streamsim":
-                other = [*node.module.split("."), node.names[0].name][1]
-                upward += [(path.name, other)] * (height[other] > height[own])
+    for path in PACKAGE.rglob("*.py"):
+        own = HEIGHT[path.relative_to(PACKAGE).parts[0].removesuffix(".py")]
+        upward += [(path, name) for name in imports(path) if HEIGHT[name.split(".")[0]] > own]
     assert upward == []

@@ -2,7 +2,6 @@
 
 import sys
 
-from streamsim import logs
 from streamsim.cli import (
     demo,
     export,
@@ -17,6 +16,7 @@ from streamsim.cli import (
 from streamsim.cli.app import make_app
 from streamsim.cli.output import note
 from streamsim.errors import InputError, StreamsimError, UnavailableError
+from streamsim.service import logs
 
 __all__ = [
     "demo",

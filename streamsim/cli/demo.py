@@ -8,13 +8,13 @@ from typing import Annotated
 
 import typer
 
-from streamsim import sample
 from streamsim.cli.app import command
 from streamsim.cli.output import show
 from streamsim.cli.service import Host, Port
 from streamsim.query.pairs import Similarity
 from streamsim.space import Space, connect
-from streamsim.throwaway import throwaway_url
+from streamsim.trials import sample
+from streamsim.trials.throwaway import throwaway_url
 
 _PAIRS = [("ann", "bob"), ("ann", "cy"), ("ann", "dee")]
 _ROUNDS, _ROUND_EVENTS = 10, 150

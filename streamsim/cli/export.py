@@ -35,7 +35,7 @@ def export(
 ) -> None:
     """Write the current ratings, or the lists of neighbours."""
     from streamsim.io import export
-    from streamsim.replacing import replacing
+    from streamsim.operations.replacing import replacing
 
     by_name = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
     implied = "jsonl" if json else by_name.get(output.suffix.lower() if output else "", "csv")

@@ -18,7 +18,7 @@ from streamsim.io.hints import Hints
 from streamsim.options import choice
 from streamsim.settings import Requested, Settings
 from streamsim.space import Space, connect
-from streamsim.throwaway import throwaway_url
+from streamsim.trials.throwaway import throwaway_url
 
 if TYPE_CHECKING:  # the readers are imported when used, because they load DuckDB
     from streamsim.io.reading import Ratings
@@ -127,9 +127,9 @@ def evaluate(
     skip_bad: SkipBad = False,
 ) -> Report:
     """Measure predictions and recommendations on a file, in a throwaway space."""
-    from streamsim import evaluation
     from streamsim.io import loading
     from streamsim.io.estimate import estimate
+    from streamsim.trials import evaluation
 
     changes["compare"] = changes.get("compare") or (by and choice("by", by, ("users", "items")))
     ratings, settings = _read_alone([file, test] if test else [file], changes, hints, skip_bad)

@@ -1,21 +1,20 @@
 """Commands that keep running."""
 
-import logging
 import os
-import signal
 import threading
 from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from streamsim import logs
 from streamsim.cli.app import command
 from streamsim.errors import InputError
 from streamsim.options import choice, whole
+from streamsim.service import logs
+from streamsim.service.signals import stop_on_signal
+from streamsim.service.supervising import burst_processes, shared_with_children, worker_processes
 from streamsim.settings import Requested
 from streamsim.space import Space
-from streamsim.supervising import burst_processes, shared_with_children, worker_processes
 from streamsim.worker import Applied, Worker
 
 Host = Annotated[str, typer.Option(help="Any but a loopback address needs STREAMSIM_API_KEY.")]
@@ -68,7 +67,7 @@ def worker(
 def _metrics(space: Space, host: str, port: int | None) -> Callable[[Applied], None]:
     from prometheus_client import start_http_server
 
-    from streamsim.metrics import Metrics
+    from streamsim.service.metrics import Metrics
 
     metrics = Metrics(space)
     if port is not None:
@@ -126,22 +125,3 @@ def serve(
 
     logs.configure(choice("--log-format", log_format, ("text", "json")))
     serve(space, url, host, port, whole("--processes", processes, 1, 256), worker)
-
-
-def stop_on_signal(stop: Callable[[], None]) -> None:
-    """The first SIGINT or SIGTERM finishes the work in hand, and the second exits at once."""
-    signals = signal.SIGINT, signal.SIGTERM
-
-    def stop_soon() -> None:
-        logging.getLogger("streamsim").info(
-            "Stopping after the work in hand. Signal again to stop now; nothing is lost."
-        )
-        stop()
-
-    def handle(*_: object) -> None:
-        for each in signals:
-            signal.signal(each, signal.SIG_DFL)
-        threading.Thread(target=stop_soon).start()  # the interrupted code may hold a lock
-
-    for each in signals:
-        signal.signal(each, handle)

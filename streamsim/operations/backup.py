@@ -14,9 +14,9 @@ from streamsim.errors import FormatError, InputError, RetryableError
 from streamsim.events.ids import KINDS, to_name
 from streamsim.events.table import EVENT, REMOVED, Events
 from streamsim.events.times import EARLIEST_MS
+from streamsim.operations.replacing import replacing
 from streamsim.operations.snapshot import Snapshot
 from streamsim.options import to_label
-from streamsim.replacing import replacing
 from streamsim.settings import Settings
 from streamsim.store import display
 from streamsim.store.catalog import Catalog

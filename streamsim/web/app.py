@@ -14,7 +14,7 @@ from litestar.types import ASGIApp, Message, Receive, Scope, Send
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from streamsim.events.ids import KINDS
-from streamsim.metrics import Metrics
+from streamsim.service.metrics import Metrics
 from streamsim.space import Space
 from streamsim.store.rejections import KEPT, Rejection
 from streamsim.web import errors

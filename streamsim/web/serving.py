@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING
 
 import uvicorn
 
-from streamsim import logs
 from streamsim.errors import InputError
+from streamsim.service import logs
+from streamsim.service.signals import STOP_SIGNALS
+from streamsim.service.supervising import shared_with_children, worker_processes
 from streamsim.space import Space, connect
-from streamsim.supervising import shared_with_children, worker_processes
 from streamsim.web.access import Keys, is_loopback
 from streamsim.worker import Worker
 
@@ -48,7 +49,7 @@ def serve(
         if with_worker:
             stack.enter_context(_worker_thread(space) if in_memory else worker_processes(1))
         # uvicorn raises the signal again once it has stopped. By then it has been dealt with.
-        for each in signal.SIGINT, signal.SIGTERM:
+        for each in STOP_SIGNALS:
             signal.signal(each, lambda *_: None)
         log.info(
             "Serving %r at http://%s:%d/", space.name, f"[{host}]" if ":" in host else host, port

@@ -10,8 +10,8 @@ from itertools import count
 from pathlib import Path
 
 import streamsim
-from streamsim.cli.service import stop_on_signal
 from streamsim.engine.tuning import Tuning
+from streamsim.service.signals import stop_on_signal
 from tests.support.histories import random_events
 from tests.support.model import Model
 from tests.support.servers import until

@@ -1,0 +1,1 @@
+"""Running as a long-lived service: logs, metrics, signals and child processes."""
