@@ -35,3 +35,9 @@ def test_no_module_imports_from_a_higher_layer():
         own = HEIGHT[path.relative_to(PACKAGE).parts[0].removesuffix(".py")]
         upward += [(path, name) for name in imports(path) if HEIGHT[name.split(".")[0]] > own]
     assert upward == []
+
+
+def test_no_module_imports_a_command():
+    """What commands share lives beside them, and each is loaded only when it is asked for."""
+    names = [name for path in PACKAGE.rglob("*.py") for name in imports(path)]
+    assert [name for name in names if name.startswith("cli.commands")] == []

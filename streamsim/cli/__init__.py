@@ -2,45 +2,25 @@
 
 import sys
 
-from streamsim.cli import (
-    demo,
-    export,
-    files,
-    lookups,
-    maintenance,
-    operations,
-    rankings,
-    service,
-    writes,
-)
 from streamsim.cli.app import make_app
 from streamsim.cli.output import note
 from streamsim.errors import InputError, StreamsimError, UnavailableError
 from streamsim.service import logs
 
-__all__ = [
-    "demo",
-    "export",
-    "files",
-    "lookups",
-    "main",
-    "maintenance",
-    "operations",
-    "rankings",
-    "service",
-    "writes",
-]
-
 
 def main() -> None:
     logs.configure()
+    asked = sys.argv[1] if len(sys.argv) > 1 else None
     try:
-        make_app("".join(sys.argv[1:2]))(prog_name="streamsim")
-    except StreamsimError as error:
+        make_app(asked)(prog_name="streamsim")
+    except (StreamsimError, OSError) as error:
         note(f"error: {error}")
-        sys.exit(
-            2 if isinstance(error, InputError) else 3 if isinstance(error, UnavailableError) else 1
-        )
-    except OSError as error:
-        note(f"error: {error}")
-        sys.exit(1)
+        sys.exit(_exit_code(error))
+
+
+def _exit_code(error: Exception) -> int:
+    if isinstance(error, InputError):
+        return 2
+    if isinstance(error, UnavailableError):
+        return 3
+    return 1

@@ -5,11 +5,14 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from streamsim.results import plain
+from streamsim.space import Space
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_PIPE_COLUMNS = 10_000  # so wide that no row is wrapped
 
 
 class Table(NamedTuple):
@@ -32,6 +35,13 @@ class Report:
             show(*self._parts)
         if self._exit_code:
             sys.exit(self._exit_code)
+
+
+def describe(space: Space) -> Report:
+    """A space's settings."""
+    stored = asdict(space.settings)
+    described = ", ".join(f"{name}={value}" for name, value in stored.items())
+    return Report({"space": space.name, **stored}, f"The space {space.name!r} has {described}.")
 
 
 def show(*parts: str | Table) -> None:
@@ -93,18 +103,16 @@ def _print_table(table: Table) -> None:
     rows: list[Sequence[Any]] = list(table.rows)
     if not rows:
         return
-    drawn = Drawn(
-        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=any(table.columns)
-    )
+    headed = any(table.columns)
+    drawn = Drawn(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=headed)
     shown = [at for at in range(len(table.columns)) if any(row[at] is not None for row in rows)]
     for at in shown:
         numeric = all(isinstance(row[at], int | float | None) for row in rows)
-        drawn.add_column(
-            Text(text(table.columns[at])), justify="right" if numeric else "left", overflow="fold"
-        )
+        heading = Text(text(table.columns[at]))
+        drawn.add_column(heading, justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         drawn.add_row(*(Text(text(row[at])) for at in shown))
-    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    console = Console(width=None if sys.stdout.isatty() else _PIPE_COLUMNS)
     with console.capture() as captured:
         console.print(drawn)
     print(*map(str.rstrip, captured.get().splitlines()), sep="\n")

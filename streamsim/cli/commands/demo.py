@@ -6,24 +6,25 @@ import time
 from itertools import islice
 from typing import Annotated
 
-import typer
+from typer import Option
 
-from streamsim.cli.app import command
+from streamsim.cli.options import Host, Port
 from streamsim.cli.output import show
-from streamsim.cli.service import Host, Port
 from streamsim.query.pairs import Similarity
 from streamsim.space import Space, connect
 from streamsim.trials import sample
 from streamsim.trials.throwaway import throwaway_url
 
 _PAIRS = [("ann", "bob"), ("ann", "cy"), ("ann", "dee")]
-_ROUNDS, _ROUND_EVENTS = 10, 150
+_ROUNDS = 10
+_ROUND_EVENTS = 150
+_PAUSE_SECONDS = 0.3  # between rounds, for someone who is watching
+_CELL_WIDTH = 24
 
 
-@command(reports=False)
 def demo(
     serve: Annotated[
-        bool, typer.Option("--serve", help="Show it on the dashboard, until stopped.")
+        bool, Option("--serve", help="Show it on the dashboard, until stopped.")
     ] = False,
     host: Host = "127.0.0.1",
     port: Port = 8000,
@@ -55,19 +56,17 @@ def _serve(space: Space, url: str, host: str, port: int) -> None:
 def _show(space: Space) -> None:
     ratings = sample.stream()
     show("Streaming film ratings. bob shares ann's tastes, and cy has the opposite ones.", "")
-    show("ratings" + "".join(f"{a} ~ {b}".rjust(24) for a, b in _PAIRS))
+    show("ratings" + "".join(f"{a} ~ {b}".rjust(_CELL_WIDTH) for a, b in _PAIRS))
     for done in range(1, _ROUNDS + 1):
         space.wait(space.rate_many(islice(ratings, _ROUND_EVENTS)))
         cells = "".join(map(_cell, space.users.similarities(_PAIRS)))
         show(f"{done * _ROUND_EVENTS:7,}{cells}")
-        time.sleep(0.3 if sys.stdout.isatty() else 0)
-    show(
-        "",
-        "Each figure is the exact Pearson correlation over the films both have rated so far.",
-    )
+        if sys.stdout.isatty():
+            time.sleep(_PAUSE_SECONDS)
+    show("", "Each figure is the exact Pearson correlation over the films both have rated so far.")
     show("Next, with your own ratings:  streamsim load ratings.csv && streamsim similarity A B")
 
 
 def _cell(similarity: Similarity) -> str:
     value = "undefined" if similarity.value is None else f"{similarity.value:+.3f}"
-    return f"{value} ({similarity.overlap:2} shared)".rjust(24)
+    return f"{value} ({similarity.overlap:2} shared)".rjust(_CELL_WIDTH)

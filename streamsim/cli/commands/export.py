@@ -4,29 +4,29 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
-from streamsim.cli.app import command
-from streamsim.cli.lookups import Items, Metric, MinOverlap, side, warn_if_behind
-from streamsim.cli.rankings import Shrinkage
+from streamsim.cli.advice import side, warn_if_behind
+from streamsim.cli.options import Items, Metric, MinOverlap, Shrinkage
 from streamsim.options import choice
 from streamsim.query.neighbors import SHRINKAGE
 from streamsim.space import Space
 
+_BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
 
-@command(reports=False)
+
 def export(
     space: Space,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Default: standard output.")
+        Path | None, Option("--output", "-o", help="Default: standard output.")
     ] = None,
     format: Annotated[
         str | None,
-        typer.Option(metavar="csv|jsonl|parquet", help="Default: by the output's name, or csv."),
+        Option(metavar="csv|jsonl|parquet", help="Default: by the output's name, or csv."),
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
+    json: Annotated[bool, Option("--json", help="The same as --format jsonl.")] = False,
     neighbors: Annotated[
-        int | None, typer.Option(metavar="K", help="Write each id's K nearest instead.")
+        int | None, Option(metavar="K", help="Write each id's K nearest instead.")
     ] = None,
     items: Items = None,
     metric: Metric = "pearson",
@@ -37,9 +37,7 @@ def export(
     from streamsim.io import export
     from streamsim.operations.replacing import replacing
 
-    by_name = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
-    implied = "jsonl" if json else by_name.get(output.suffix.lower() if output else "", "csv")
-    format = choice("--format", format or implied, export.FORMATS)
+    format = choice("--format", format or _implied_format(output, json), export.FORMATS)
     if neighbors is None:
         warn_if_behind(space)
         table = export.ratings(space._catalog)
@@ -51,3 +49,9 @@ def export(
     else:
         with replacing(output) as draft, draft.open("wb") as file:
             export.write(table, file, format)
+
+
+def _implied_format(output: Path | None, json: bool) -> str:
+    if json:
+        return "jsonl"
+    return _BY_SUFFIX.get(output.suffix.lower(), "csv") if output else "csv"

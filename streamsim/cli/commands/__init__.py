@@ -1,0 +1,1 @@
+"""The commands, as plain functions. `cli.app` lists them, and `cli.command` calls them."""

@@ -1,0 +1,76 @@
+"""The command that measures accuracy."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from streamsim.cli.options import By, Method, RankMetric, SkipBad
+from streamsim.cli.output import Report, Table, counted, progress, size
+from streamsim.events.table import Events
+from streamsim.io.hints import Hints
+from streamsim.options import choice
+from streamsim.settings import Requested
+from streamsim.space import connect
+from streamsim.trials import evaluation
+from streamsim.trials.throwaway import throwaway_url
+
+
+def evaluate(
+    changes: Requested,
+    hints: Hints,
+    file: Path,
+    test: Annotated[
+        Path | None, Option(help="Ratings to test on, instead of holding some out.")
+    ] = None,
+    holdout: Annotated[float, Option(help="The share of the file's rows to test on.")] = 0.2,
+    relevant: Annotated[float | None, Option(help="The lowest rating that is a hit.")] = None,
+    by: By = None,
+    method: Method = "baseline",
+    metric: RankMetric = None,
+    skip_bad: SkipBad = False,
+) -> Report:
+    """Measure predictions and recommendations on a file, in a throwaway space."""
+    from streamsim.cli.files import read_for_new_space
+    from streamsim.io import loading
+    from streamsim.io.estimate import estimate
+
+    if by and not changes.get("compare"):
+        changes["compare"] = choice("by", by, ("users", "items"))
+    files = [file, test] if test else [file]
+    ratings, settings = read_for_new_space(files, changes, hints, skip_bad)
+    events = Events.concat(list(ratings.tables(settings.precision)))
+    if test:
+        in_first = ratings.readings[0].ratings
+        parts = events.take(slice(in_first)), events.take(slice(in_first, None))
+    else:
+        parts = evaluation.split(events, holdout)
+    with (
+        throwaway_url() as url,
+        connect(url, "evaluation", **asdict(settings)) as space,
+        progress("Evaluating", 100) as advance,
+    ):
+        cost = estimate(ratings, settings)
+        loading.require_room(cost, settings, loading.room_bytes(space, settings), size)
+        found = evaluation.evaluate(
+            space,
+            *parts,
+            by=by,
+            method=method,
+            metric=metric,
+            relevant=relevant,
+            on_progress=advance,
+        )
+    rows = [_row("streamsim", found), _row("popularity", found.popularity)]
+    return Report(
+        found,
+        f"Learnt from {counted(found.train, 'rating')}, predicted {found.test:,}, and ranked for "
+        f"{counted(found.users, 'user')}. A hit is a rating of {found.relevant:g} or more.",
+        Table(["", "RMSE", "MAE", "nDCG@10", "coverage"], rows),
+    )
+
+
+def _row(name: str, scores: evaluation.Evaluation | evaluation.Scores) -> list[object]:
+    figures = scores.rmse, scores.mae, scores.ndcg, scores.coverage
+    return [name, *(None if figure is None else round(figure, 4) for figure in figures)]

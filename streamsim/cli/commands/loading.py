@@ -1,0 +1,105 @@
+"""Commands that set a space up and fill it from files. DuckDB is loaded only when one runs."""
+
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from streamsim.cli.options import SkipBad, Wait
+from streamsim.cli.output import Report, Table, counted, describe, progress, size
+from streamsim.events.times import now_ms, to_ms
+from streamsim.io.hints import Hints
+from streamsim.settings import Requested
+from streamsim.space import Space
+
+Files = Annotated[list[Path], Argument(help="CSV, JSON, Parquet or xlsx. - is standard input.")]
+
+
+def create(space: Space, settings: Requested) -> Report:
+    """Fix a space's settings."""
+    space.create()
+    return describe(space)
+
+
+def load(
+    space: Space,
+    settings: Requested,
+    hints: Hints,
+    files: Files,
+    timestamp: Annotated[str | None, Option(help="The time of rows that have none.")] = None,
+    skip_bad: SkipBad = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say how the files are read.")] = False,
+    force: Annotated[bool, Option("--force", help="Load even if it seems not to fit.")] = False,
+    wait: Wait = True,
+) -> Report:
+    """Log files of ratings, and wait until they are visible."""
+    from streamsim.cli.files import how_read, read
+    from streamsim.io import loading
+    from streamsim.io.estimate import estimate
+
+    started = time.monotonic()
+    if wait and not dry_run:
+        space._waiter.prepare()
+    choose_decimals = space._catalog.read() is None and settings.get("decimals") is None
+    default_ms = to_ms(timestamp, now_ms())
+    ratings, chosen = read(files, space.settings, choose_decimals, hints, skip_bad, default_ms)
+    cost = estimate(ratings, chosen)
+    if not force:
+        loading.require_room(cost, chosen, loading.room_bytes(space, chosen), size)
+
+    readings = ratings.readings
+    result = {
+        "ratings": ratings.count,
+        "missing": sum(reading.missing for reading in readings),
+        "bad": sum(reading.bad for reading in readings),
+        "decimals": chosen.decimals,
+        "files": list(map(asdict, readings)),
+    }
+    how = how_read(ratings, chosen)
+    what = f"{counted(ratings.count, 'rating')} into {space.name!r}"
+    if dry_run:
+        needed = size(cost.bytes_for(chosen.compare))
+        return Report(result, *how, f"Would load {what}, taking about {needed}.")
+
+    with progress("Logging", ratings.count) as advance:
+        position = loading.log(space, ratings, chosen, advance)
+    if wait:
+        with progress("Comparing"):
+            space.wait(position)
+    seconds = time.monotonic() - started
+    said = f"Loaded {what} in {seconds:.1f} s, comparing {chosen.compare}."
+    return Report(result | {"position": position, "seconds": seconds}, *how, said)
+
+
+def estimate(changes: Requested, hints: Hints, files: Files, skip_bad: SkipBad = False) -> Report:
+    """What comparing users, or items, would cost. It needs no server."""
+    from streamsim.cli.files import how_read, read_for_new_space
+    from streamsim.io.estimate import estimate
+
+    ratings, settings = read_for_new_space(files, changes, hints, skip_bad)
+    cost = estimate(ratings, settings)
+    users, items = cost.users, cost.items
+    rows = [
+        ("users", users.pairs, size(users.memory_bytes), users.fan_out),
+        ("items", items.pairs, size(items.memory_bytes), items.fan_out),
+        ("both", users.pairs + items.pairs, size(cost.both_bytes), users.fan_out + items.fan_out),
+    ]
+    table = Table(["compare", "pairs", "memory", "largest fan-out"], rows)
+    return Report(cost, *how_read(ratings, settings), "", table)
+
+
+def label(
+    space: Space,
+    hints: Hints,
+    file: Path,
+    users: Annotated[bool, Option("--users/--items", help="What the ids are.")] = False,
+) -> Report:
+    """Set display names from a file of ids and names, such as movies.csv."""
+    from streamsim.io.reading import read_labels
+
+    chosen = space.users if users else space.items
+    labels = read_labels(file, chosen.kind, hints)
+    chosen.label(labels)
+    return Report({"labelled": len(labels)}, f"Labelled {counted(len(labels), chosen.kind.noun)}.")

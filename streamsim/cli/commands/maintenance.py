@@ -1,0 +1,93 @@
+"""Commands that erase, rebuild, copy and remove, and stop the private server."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from streamsim.cli.advice import mention_other_kind
+from streamsim.cli.options import Wait
+from streamsim.cli.output import Report, counted, describe, progress
+from streamsim.errors import InputError
+from streamsim.settings import Requested
+from streamsim.space import Space
+from streamsim.store.local import LocalServer
+from streamsim.store.urls import resolve
+
+
+def erase(
+    space: Space,
+    id: str,
+    items: Annotated[
+        bool | None, Option("--items/--users", help="What the id is. Default: a user.")
+    ] = None,
+    wait: Wait = True,
+) -> Report:
+    """Forget a user or an item entirely."""
+    if items is None and space.settings.compare == "items":
+        raise InputError("this cannot be undone, so say what the id is: --users or --items")
+    side = space.items if items else space.users
+    had = mention_other_kind(space, side, id)
+    position = space.erase_item(id) if items else space.erase_user(id)
+    if wait:
+        space.wait(position)
+    said = f"Erased the {side.kind.noun} {id!r}, with {counted(had, 'rating')}."
+    return Report({"position": position, "ratings": had}, said)
+
+
+def rebuild(
+    space: Space,
+    changes: Requested,
+    force: Annotated[bool, Option("--force", help="Even if ratings were lost.")] = False,
+) -> Report:
+    """Recompute a space from its ratings, to repair it or change its settings. It stays in use."""
+    with progress("Rebuilding") as advance:
+        space.rebuild(force=force, on_progress=advance, **changes)
+    return describe(space)
+
+
+def backup(space: Space, file: Path) -> Report:
+    """Write a space to one portable file."""
+    with progress("Backing up"):
+        count = space.backup(file)
+    said = f"Wrote {counted(count, 'rating')} to {file}."
+    return Report({"ratings": count, "file": str(file)}, said)
+
+
+def restore(
+    space: Space,
+    file: Path,
+    replace: Annotated[
+        bool, Option("--replace", "--force", help="Replace the space if it exists.")
+    ] = False,
+) -> Report:
+    """Make a space from a backup."""
+    with progress("Restoring"):
+        space.restore(file, replace)
+    count = space.info()["ratings"]
+    return Report({"ratings": count}, f"Restored {counted(count, 'rating')} into {space.name!r}.")
+
+
+def drop(
+    space: Space, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False
+) -> Report:
+    """Delete a space and all that is in it."""
+    if not yes:
+        question = f"Delete the space {space.name!r} and all its ratings? [y/N] "
+        print(question, end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise InputError("nothing was deleted; answer y, or pass --yes")
+    dropped = space.drop()
+    said = f"Deleted the space {space.name!r}." if dropped else f"There is no space {space.name!r}."
+    return Report({"dropped": dropped}, said)
+
+
+def stop(url: str | None) -> Report:
+    """Stop the private local server. Its data stays, and the next command starts it again."""
+    folder = resolve(url)
+    if not isinstance(folder, Path):
+        raise InputError("`stop` is for the private server only; give its folder as --url")
+    stopped = LocalServer(folder).stop()
+    said = f"Stopped the server in {folder}." if stopped else f"No server is running in {folder}."
+    return Report({"stopped": stopped}, said)

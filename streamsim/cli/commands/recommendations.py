@@ -1,0 +1,66 @@
+"""Commands that predict and recommend."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from streamsim.cli.advice import warn_if_behind
+from streamsim.cli.options import Among, By, Exclude, K, Method, Offset, RankMetric, Shrinkage
+from streamsim.cli.output import Report, Table, counted
+from streamsim.errors import InputError
+from streamsim.query.predict import NEIGHBORS, SHRINKAGE
+from streamsim.space import Space
+
+
+def predict(
+    space: Space,
+    user: str,
+    item: str,
+    by: By = None,
+    method: Method = "baseline",
+    k: K = NEIGHBORS,
+    shrinkage: Shrinkage = SHRINKAGE,
+) -> Report:
+    """The rating that a user would give an item."""
+    warn_if_behind(space)
+    found = space.predict(user, item, by=by, method=method, k=k, shrinkage=shrinkage)
+    if found.value is None:
+        return Report(found, "undefined: the space has no ratings")
+    if found.fallback:
+        return Report(found, f"{found.value:.6g} (a fallback: {found.reason})")
+    return Report(found, f"{found.value:.6g} (from {counted(found.neighbors, 'neighbour')})")
+
+
+def recommend(
+    space: Space,
+    user: Annotated[str | None, Argument(help="Leave out for a visitor.")] = None,
+    k: K = 10,
+    rating: Annotated[
+        list[str] | None,
+        Option(metavar="ITEM=RATING", help="A visitor's rating. May be repeated."),
+    ] = None,
+    offset: Offset = 0,
+    by: By = None,
+    metric: RankMetric = None,
+    exclude: Exclude = None,
+    among: Among = None,
+) -> Report:
+    """Items that a user has not rated and may like."""
+    warn_if_behind(space)
+    ratings = dict(map(_item_and_rating, rating)) if rating else None
+    found = space.recommend(
+        user, k, ratings=ratings, offset=offset, by=by, metric=metric, exclude=exclude, among=among
+    )
+    labels = space.items.labels(id for each in found for id in each.because)
+    rows = []
+    for each in found:
+        because = "; ".join(labels.get(id, id) for id in each.because)
+        rows.append((each.id, each.label, float(f"{each.score:.4g}"), each.source, because or None))
+    return Report(found, Table(["item", "label", "score", "source", "because"], rows))
+
+
+def _item_and_rating(text: str) -> tuple[str, str]:
+    item, equals, rating = text.rpartition("=")
+    if not equals:
+        raise InputError("--rating takes an item and its rating, as in --rating dune=4.5")
+    return item, rating

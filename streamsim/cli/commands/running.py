@@ -1,0 +1,137 @@
+"""Commands that keep running."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from typing import Annotated
+
+from typer import Exit, FileText, Option
+
+from streamsim.cli.options import Host, Port
+from streamsim.errors import InputError
+from streamsim.options import choice, whole
+from streamsim.service import logs
+from streamsim.service.signals import stop_on_signal
+from streamsim.service.supervising import burst_processes, shared_with_children, worker_processes
+from streamsim.settings import Requested
+from streamsim.space import Space
+from streamsim.worker import Applied, Worker
+
+LogFormat = Annotated[
+    str, Option(metavar="text|json", envvar="STREAMSIM_LOG_FORMAT", help="How to write log lines.")
+]
+
+_MOST_PROCESSES = 256
+
+
+def worker(
+    space: Space,
+    url: str | None,
+    settings: Requested,
+    burst: Annotated[bool, Option("--burst", help="Stop once the log is applied.")] = False,
+    processes: Annotated[int, Option(help="One for each shard, at most, is of use.")] = 1,
+    metrics_port: Annotated[int | None, Option(help="Serve Prometheus metrics here.")] = None,
+    metrics_host: Annotated[
+        str, Option(help="The address for that. Metrics hold no ids.")
+    ] = "127.0.0.1",
+    log_format: LogFormat = "text",
+    bundled: Annotated[bool, Option("--bundled", hidden=True)] = False,
+) -> None:
+    """Apply the log as events arrive."""
+    _configure_logs(log_format)
+    if whole("--processes", processes, 1, _MOST_PROCESSES) == 1:
+        _work_here(space, burst, bundled, metrics_host, metrics_port)
+        return
+    if space._catalog.requested:
+        space.create()
+    with shared_with_children(url, space.name):
+        _metrics(space, metrics_host, metrics_port)
+        if burst:
+            raise Exit(burst_processes(processes))
+        stopping = threading.Event()
+        stop_on_signal(stopping.set)
+        with worker_processes(processes):
+            stopping.wait()
+
+
+def _work_here(space: Space, burst: bool, bundled: bool, host: str, port: int | None) -> None:
+    """A bundled worker is another process's child, and that one serves its metrics."""
+    measured = bundled or port is not None
+    running = Worker(space, on_batch=_metrics(space, host, port) if measured else None)
+    stop_on_signal(running.stop)
+    if bundled:
+        threading.Thread(target=_stop_with_parent, args=(running,), daemon=True).start()
+    running.run(burst=burst)
+
+
+def _metrics(space: Space, host: str, port: int | None) -> Callable[[Applied], None]:
+    from prometheus_client import start_http_server
+
+    from streamsim.service.metrics import Metrics
+
+    metrics = Metrics(space)
+    if port is not None:
+        start_http_server(whole("--metrics-port", port, 0, 65535), host, metrics.registry)
+    return metrics.record_batch
+
+
+def _stop_with_parent(worker: Worker) -> None:
+    os.read(0, 1)  # returns when the parent closes the pipe, or dies
+    worker.stop()
+
+
+def serve(
+    space: Space,
+    url: str | None,
+    settings: Requested,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    processes: Annotated[int, Option(help="How many answer requests.")] = 1,
+    worker: Annotated[bool, Option(help="Run a worker too.")] = True,
+    log_format: LogFormat = "text",
+) -> None:
+    """Serve the HTTP API and the dashboard."""
+    from streamsim.web.serving import serve
+
+    _configure_logs(log_format)
+    serve(space, url, host, port, whole("--processes", processes, 1, _MOST_PROCESSES), worker)
+
+
+def consume(
+    space: Space,
+    settings: Requested,
+    brokers: Annotated[str, Option(metavar="HOST:PORT,...", help="Kafka's address.")],
+    topic: Annotated[list[str], Option(help="May be repeated.")],
+    group: Annotated[str | None, Option(help="Default: streamsim-SPACE.")] = None,
+    config: Annotated[
+        FileText | None,
+        Option(help="A file of librdkafka's NAME=VALUE settings.", encoding="utf-8-sig"),
+    ] = None,
+    burst: Annotated[bool, Option("--burst", help="Stop at the topics' end.")] = False,
+    log_format: LogFormat = "text",
+) -> None:
+    """Move JSON rating events from Kafka into the log."""
+    from streamsim.io import kafka
+
+    _configure_logs(log_format)
+    options = _parse_config(config or ()) | {"bootstrap.servers": brokers}
+    if group:
+        options["group.id"] = group
+    stopping = threading.Event()
+    stop_on_signal(stopping.set)
+    kafka.consume(space, topic, options, stopping, burst=burst)
+
+
+def _parse_config(lines: Iterable[str]) -> dict[str, str]:
+    options = {}
+    for line in lines:
+        if line.strip() and not line.startswith("#"):
+            name, equals, value = line.partition("=")
+            if not equals:
+                raise InputError("each line of --config must be NAME=VALUE")
+            options[name.strip()] = value.strip()
+    return options
+
+
+def _configure_logs(format: str) -> None:
+    logs.configure(choice("--log-format", format, ("text", "json")))
