@@ -4,6 +4,7 @@ import gzip
 import json
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,17 +16,25 @@ from streamsim.events.ids import KINDS, to_name
 from streamsim.events.table import EVENT, REMOVED, Events
 from streamsim.events.times import EARLIEST_MS
 from streamsim.operations.replacing import replacing
-from streamsim.operations.snapshot import Snapshot
+from streamsim.operations.snapshot import Snapshot, count_ratings
 from streamsim.options import to_label
 from streamsim.settings import Settings
 from streamsim.store import display
-from streamsim.store.catalog import Catalog
+from streamsim.store.catalog import Catalog, Definition
 from streamsim.store.hashes import scan_hash
+from streamsim.store.link import Link
 from streamsim.store.log import order
+from streamsim.store.shard import Shard
 
 VERSION = 1
 
 _OPENING = b'{"streamsim_backup": '
+_COMPRESSION_LEVEL = 3
+_SECRET_BYTES = 16
+_FURTHEST_MS = -2 * EARLIEST_MS  # from 1970: generous, and whatever this machine's clock says
+_COLUMNS = EVENT.names or ()
+_UNREADABLE = OSError, EOFError, zlib.error
+_MISSHAPEN = ValueError, LookupError, TypeError, AttributeError, OverflowError
 
 
 class Header(NamedTuple):
@@ -44,29 +53,13 @@ def write(catalog: Catalog, path: Path) -> int:
     if path.is_file() and path.stat().st_size and not _is_backup(path):
         raise InputError(f"{path} exists and is not a backup; choose another name, or remove it")
     shard = max(catalog.shards(definition), key=lambda each: order(each.read_state().position))
-
-    def texts(link: Any, key: bytes) -> dict[str, str]:
-        return {field.decode(): value.decode() for field, value in scan_hash(link, key).items()}
-
-    header = {
-        "streamsim_backup": VERSION,
-        "settings": asdict(definition.settings),
-        "secret": definition.secret,
-        "erased": {mark: int(ms) for mark, ms in texts(shard.link, shard.keys.erased).items()},
-        "labels": {k.plural: texts(catalog.link, catalog.keys.labels[k]) for k in KINDS},
-        "hidden": {k.plural: sorted(map(bytes.decode, display.hidden(catalog, k))) for k in KINDS},
-    }
+    header = _header_line(catalog, definition, shard)
     count = 0
-    with replacing(path) as draft, gzip.open(draft, "wt", 3, "utf-8") as file:
+    with replacing(path) as draft, gzip.open(draft, "wt", _COMPRESSION_LEVEL, "utf-8") as file:
         print(json.dumps(header), file=file)
         for table in Snapshot(shard, definition.settings.precision).whole_tables():
-            line: dict[str, Any] = {
-                kind.plural: list(map(bytes.decode, table.names[kind])) for kind in KINDS
-            }
-            line |= {column: table.rows[column].tolist() for column in EVENT.names or ()}
-            count += len(table.rows) - line["steps"].count(REMOVED)
-            line["steps"] = [None if steps == REMOVED else steps for steps in line["steps"]]
-            print(json.dumps(line), file=file)
+            print(json.dumps(_table_line(table)), file=file)
+            count += count_ratings(table)
         print(json.dumps({"ratings": count}), file=file)
         if catalog.read() != definition:
             raise RetryableError("the space was rebuilt or dropped during the backup; try again")
@@ -77,8 +70,10 @@ def read(path: Path) -> tuple[Header, Iterator[Events]]:
     """The tables are checked as they are read, and the file as a whole after the last."""
     if not _is_backup(path):
         raise InputError(f"{path} is not a streamsim backup; for a file of ratings, use `load`")
-    parts = _parts(path)
-    return next(parts), parts
+    lines = _lines(path)
+    with _reporting_damage(path):
+        header = _parse_header(json.loads(next(lines)))
+    return header, _tables(path, lines, header.settings)
 
 
 def _is_backup(path: Path) -> bool:
@@ -91,37 +86,51 @@ def _is_backup(path: Path) -> bool:
         raise InputError(f"cannot read {path} ({error.strerror}); check the path") from None
 
 
-def _parts(path: Path) -> Iterator[Any]:
+def _lines(path: Path) -> Iterator[str]:
+    with gzip.open(path, "rt", encoding="utf-8") as file:
+        yield from file
+
+
+def _tables(path: Path, lines: Iterator[str], settings: Settings) -> Iterator[Events]:
+    """Those up to the last line, which counts their ratings."""
+    count = 0
+    with _reporting_damage(path):
+        for line in map(json.loads, lines):
+            if "ratings" in line:
+                # Reading to the end also checks gzip's checksum.
+                if line["ratings"] != count or list(lines):
+                    raise ValueError("its count of ratings is wrong")
+                return
+            table = _parse_table(line, settings)
+            yield table
+            count += count_ratings(table)
+        raise EOFError("it ends early")
+
+
+@contextmanager
+def _reporting_damage(path: Path) -> Iterator[None]:
     try:
-        with gzip.open(path, "rt", encoding="utf-8") as file:
-            lines = map(json.loads, file)
-            yield (header := _header(next(lines)))
-            count = 0
-            for line in lines:
-                if "ratings" in line:
-                    break
-                yield (table := _table(line, header.settings))
-                count += int((table.rows["steps"] != REMOVED).sum())
-            else:
-                raise EOFError("it ends early")
-            if line["ratings"] != count or file.read():
-                raise ValueError("its count of ratings is wrong")
-    except (
-        OSError,
-        EOFError,
-        zlib.error,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        OverflowError,
-    ) as error:
-        raise InputError(
-            f"{path} is damaged ({error}); nothing was changed. Use another copy"
-        ) from None
+        yield
+    except (*_UNREADABLE, *_MISSHAPEN) as error:
+        message = f"{path} is damaged ({error}); nothing was changed. Use another copy"
+        raise InputError(message) from None
 
 
-def _header(line: dict[str, Any]) -> Header:
+def _header_line(catalog: Catalog, definition: Definition, shard: Shard) -> dict[str, Any]:
+    def texts(link: Link, key: bytes) -> dict[str, str]:
+        return {field.decode(): value.decode() for field, value in scan_hash(link, key).items()}
+
+    return {
+        "streamsim_backup": VERSION,
+        "settings": asdict(definition.settings),
+        "secret": definition.secret,
+        "erased": {mark: int(ms) for mark, ms in texts(shard.link, shard.keys.erased).items()},
+        "labels": {k.plural: texts(catalog.link, catalog.keys.labels[k]) for k in KINDS},
+        "hidden": {k.plural: sorted(map(bytes.decode, display.hidden(catalog, k))) for k in KINDS},
+    }
+
+
+def _parse_header(line: dict[str, Any]) -> Header:
     if line["streamsim_backup"] != VERSION:
         raise FormatError(
             f"the backup has version {line['streamsim_backup']}, and this release knows only "
@@ -130,25 +139,27 @@ def _header(line: dict[str, Any]) -> Header:
     labels = [line["labels"][kind.plural].items() for kind in KINDS]
     return Header(
         Settings(**line["settings"]),
-        bytes.fromhex(line["secret"])[:16].hex(),
+        bytes.fromhex(line["secret"])[:_SECRET_BYTES].hex(),
         {mark.encode(): b"%d" % np.int64(ms) for mark, ms in line["erased"].items()},
         [{to_name(id): to_label(label) for id, label in each} for each in labels],
         [list(map(to_name, line["hidden"][kind.plural])) for kind in KINDS],
     )
 
 
-def _table(line: dict[str, Any], settings: Settings) -> Events:
+def _table_line(table: Events) -> dict[str, Any]:
+    names = {kind.plural: list(map(bytes.decode, table.names[kind])) for kind in KINDS}
+    columns = {column: table.rows[column].tolist() for column in _COLUMNS}
+    columns["steps"] = [None if steps == REMOVED else steps for steps in columns["steps"]]
+    return names | columns
+
+
+def _parse_table(line: dict[str, Any], settings: Settings) -> Events:
     line["steps"] = [REMOVED if steps is None else steps for steps in line["steps"]]
-    rows = np.rec.fromarrays(
-        [np.array(line[column], EVENT[column]) for column in EVENT.names or ()], EVENT
-    )
+    rows = np.rec.fromarrays([np.array(line[column], EVENT[column]) for column in _COLUMNS], EVENT)
     users, items = (list(map(to_name, line[kind.plural])) for kind in KINDS)
     valid = settings.precision.holds(rows["steps"]) | (rows["steps"] == REMOVED)
-    valid &= (
-        (rows["user"] < len(users))
-        & (rows["item"] < len(items))
-        & (abs(rows["ms"]) <= -2 * EARLIEST_MS)
-    )
+    valid &= (rows["user"] < len(users)) & (rows["item"] < len(items))
+    valid &= abs(rows["ms"]) <= _FURTHEST_MS
     if not valid.all():
         raise ValueError("a rating is out of range")
     return Events((users, items), np.asarray(rows).view(EVENT))

@@ -10,9 +10,12 @@ from streamsim.store.catalog import Catalog
 def drop(catalog: Catalog) -> bool:
     """Returns whether there was anything to remove."""
     # Listed first, because a producer may start the space afresh at any moment after this.
-    doomed, keys, shards = sweep.generations(catalog), catalog.keys, []
+    doomed = sweep.generations(catalog)
+    shards = []
     with suppress(FormatError):
-        shards = catalog.shards(definition) if (definition := catalog.read()) else []
+        if definition := catalog.read():
+            shards = catalog.shards(definition)
+    keys = catalog.keys
     removed = catalog.link.call("UNLINK", keys.meta, keys.log, *keys.labels, *keys.hidden)
     for shard in shards:
         shard.retire()

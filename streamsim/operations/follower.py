@@ -22,7 +22,10 @@ from streamsim.store.log import Log, order
 from streamsim.store.ratings import TOTALS
 from streamsim.store.shard import Shard, State, pairs
 
-_SPARE_IDS = 2000
+_SPARE_IDS = 2000  # names asked for beyond the last, in case more are issued before the read
+_BLOCK_MS = 200
+_REPLAY_EVENTS = 1_000_000
+_ROUTE_ENTRY_BYTES = 4
 
 
 class Stored(NamedTuple):
@@ -37,6 +40,15 @@ class Stored(NamedTuple):
     pages: list[tuple[bytes | None, bytes | None]]
 
 
+class _Reading(NamedTuple):
+    settled: bool
+    """All of it belongs to one position, and no new id's name is left out."""
+    state: State
+    replies: list[Any]
+    new_names: list[list[bytes]]
+    """For each kind, those of the dense ids issued since the last reading."""
+
+
 class Follower:
     def __init__(
         self,
@@ -49,97 +61,121 @@ class Follower:
         self._catalog, self._definition, self._shard = catalog, definition, shard
         self._finish_batch = finish_batch
         self.state = shard.read_state()
-        self._intake = Intake(
-            Log(catalog), self.state.position, None, definition.settings.precision
-        )
-        erased, snapshot = (
-            scan_hash(shard.link, shard.keys.erased),
-            Snapshot(shard, definition.settings.precision),
-        )
+        precision = definition.settings.precision
+        self._intake = Intake(Log(catalog), self.state.position, None, precision)
+        erased = scan_hash(shard.link, shard.keys.erased)
+        snapshot = Snapshot(shard, precision)
         self.reference = Reference(definition, erased, snapshot.tables())
         self.names = snapshot.names
         self.numbers = [self.reference.numbers(kind, self.names[kind]) for kind in KINDS]
         """For each kind, the reference's number for each dense id."""
 
     def read(self, kind: Kind, ids: list[int]) -> dict[int, Stored]:
-        keys, size = self._shard.keys, TOTALS.itemsize
-        ask_routes = "HMGET", keys.routes[kind], *ids
-        routes = self._shard.link.call(*ask_routes)
+        """What is stored about those of these sorted ids that still exist."""
+        # The routes say which pages to ask for, so they are read first, and again with the pages.
+        ask_routes = "HMGET", self._shard.keys.routes[kind], *ids
+        stored_routes = self._shard.link.call(*ask_routes)
         while True:
-            parsed = [pages.parse_route(route and route[: len(route) // 4 * 4]) for route in routes]
-            places = [(id, lo) for id, route in zip(ids, parsed, strict=True) for lo in route]
-            spans = list(ratings.spans(np.array(ids)))
-            routes_now, names, dense, lists, bases, tails, *totals = self.between_batches(
-                [
-                    ask_routes,
-                    ("HMGET", keys.names[kind], *ids),
-                    ("HMGET", keys.ids[kind], *(self.names[kind][id] for id in ids)),
-                    ("MGET", *(keys.ratings[kind] % id for id in ids)),
-                    *(
-                        ("MGET", *(key[kind] % place for place in places))
-                        for key in (keys.base, keys.tail)
-                    ),
-                    *(
-                        ("GETRANGE", keys.totals[kind], lo * size, hi * size - 1)
-                        for lo, hi in spans
-                    ),
-                ]
-            )
-            if routes_now == routes:
-                break
-            routes = routes_now
-        totals_of = {
-            id: stored[(id - lo) * size :][:size].ljust(size, b"\0")
-            for (lo, hi), stored in zip(spans, totals, strict=True)
-            for id in ids
-            if lo <= id < hi
-        }
-        stored_pages, found = zip(bases, tails, strict=True), {}
-        for id, name, number, listed, route in zip(ids, names, dense, lists, parsed, strict=True):
-            own = [next(stored_pages) for _ in route]
-            if name or number == b"%d" % id:  # else it has been erased since the start
-                found[id] = Stored(
-                    self.names[kind][id],
-                    bool(name) and number == b"%d" % id,
-                    totals_of[id],
-                    listed or b"",
-                    route,
-                    own,
-                )
-        return found
+            routes = dict(zip(ids, map(_parse_route, stored_routes), strict=True))
+            routes_now, *replies = self.between_batches([ask_routes, *self._ask(kind, routes)])
+            if routes_now == stored_routes:
+                return self._parse(kind, routes, replies)
+            stored_routes = routes_now
 
     def between_batches(self, commands: list[Command]) -> list[Any]:
         """Run reads at one position of the log, and bring the reference to it."""
-        shard = self._shard
-        ask_state = "HGETALL", shard.keys.state
-        while True:
-            # The names of new ids must be read at the same position, before any is erased.
-            issued = shard.read_state().ids_issued()
-            new = [range(len(self.names[kind]), issued[kind] + _SPARE_IDS) for kind in KINDS]
-            ask_names = [("HMGET", shard.keys.names[kind], -1, *new[kind]) for kind in KINDS]
-            asked = [ask_state, *commands, *ask_names, ask_state]
-            before, *replies, users, items, after = shard.link.batch(asked)
-            stored = pairs(before)
-            state = State.parse(stored)
-            enough = all(state.ids_issued()[kind] <= new[kind].stop for kind in KINDS)
-            if before == after and not int(stored.get(b"step", 0)) and enough:
-                break
-            if not shard.progress(order(state.position), 0).held:
-                self._finish_batch()
-            # The next try starts as a batch ends, while the worker is still working out another.
-            shard.link.call("XREAD", "BLOCK", 200, "STREAMS", shard.keys.progress, "$")
+        reading = self._read_once(commands)
+        while not reading.settled:
+            self._await_end_of_batch(reading.state)
+            reading = self._read_once(commands)
         if self._catalog.read() != self._definition:
             raise RetryableError("the space was rebuilt or dropped meanwhile; verify it again")
-        for kind, names in zip(KINDS, (users, items), strict=True):
-            added = [
-                name or b""
-                for name in names[1:][: max(0, state.ids_issued()[kind] - new[kind].start)]
-            ]
-            self.names[kind] += added
-            self.numbers[kind] = np.append(self.numbers[kind], self.reference.numbers(kind, added))
-        while state.position != self.state.position and (
-            batch := self._intake.next_batch(10**6, until=state.position)
-        ):
-            self.reference.apply(batch)
-        self.state = state
-        return replies
+        for kind, names in zip(KINDS, reading.new_names, strict=True):
+            self.names[kind] += names
+            self.numbers[kind] = np.append(self.numbers[kind], self.reference.numbers(kind, names))
+        if reading.state.position != self.state.position:
+            while batch := self._intake.next_batch(_REPLAY_EVENTS, until=reading.state.position):
+                self.reference.apply(batch)
+        self.state = reading.state
+        return reading.replies
+
+    def _read_once(self, commands: list[Command]) -> _Reading:
+        shard = self._shard
+        # The names of new ids must be read at the same position, before any is erased.
+        issued = shard.read_state().ids_issued()
+        new = [range(len(self.names[kind]), issued[kind] + _SPARE_IDS) for kind in KINDS]
+        # HMGET needs at least one field, and no id is -1.
+        ask_names = [("HMGET", shard.keys.names[kind], -1, *new[kind]) for kind in KINDS]
+        ask_state = "HGETALL", shard.keys.state
+        asked = [ask_state, *commands, *ask_names, ask_state]
+        before, *replies, users, items, after = shard.link.batch(asked)
+
+        stored = pairs(before)
+        state = State.parse(stored)
+        issued = state.ids_issued()
+        in_a_batch = before != after or int(stored.get(b"step", 0))
+        all_named = all(issued[kind] <= new[kind].stop for kind in KINDS)
+        new_names = []
+        for kind, (_, *names) in zip(KINDS, (users, items), strict=True):
+            count = max(0, issued[kind] - new[kind].start)
+            new_names.append([name or b"" for name in names[:count]])
+        return _Reading(all_named and not in_a_batch, state, replies, new_names)
+
+    def _await_end_of_batch(self, state: State) -> None:
+        shard = self._shard
+        if not shard.progress(order(state.position), 0).held:
+            self._finish_batch()
+        # The next try starts as a batch ends, while the worker is still working out another.
+        shard.link.call("XREAD", "BLOCK", _BLOCK_MS, "STREAMS", shard.keys.progress, "$")
+
+    def _ask(self, kind: Kind, routes: dict[int, pages.Route]) -> list[Command]:
+        """The commands that read all else about these ids, for `_parse`."""
+        keys, ids, size = self._shard.keys, list(routes), TOTALS.itemsize
+        places = [(id, lo) for id, route in routes.items() for lo in route]
+        spans = ratings.spans(np.array(ids))
+        return [
+            ("HMGET", keys.names[kind], *ids),
+            ("HMGET", keys.ids[kind], *(self.names[kind][id] for id in ids)),
+            ("MGET", *(keys.ratings[kind] % id for id in ids)),
+            ("MGET", *(keys.base[kind] % place for place in places)),
+            ("MGET", *(keys.tail[kind] % place for place in places)),
+            *(("GETRANGE", keys.totals[kind], lo * size, hi * size - 1) for lo, hi in spans),
+        ]
+
+    def _parse(
+        self, kind: Kind, routes: dict[int, pages.Route], replies: list[Any]
+    ) -> dict[int, Stored]:
+        names, dense_ids, lists, bases, tails, *spans = replies
+        totals = _totals_by_id(list(routes), spans)
+        all_pages = zip(bases, tails, strict=True)
+        found = {}
+        for id, name, dense_id, listed in zip(routes, names, dense_ids, lists, strict=True):
+            own_pages = [next(all_pages) for _ in routes[id]]
+            leads_back = dense_id == b"%d" % id
+            if name or leads_back:  # else it has been erased since the start
+                found[id] = Stored(
+                    name=self.names[kind][id],
+                    numbered=bool(name) and leads_back,
+                    totals=totals[id],
+                    ratings=listed or b"",
+                    route=routes[id],
+                    pages=own_pages,
+                )
+        return found
+
+
+def _parse_route(stored: bytes | None) -> pages.Route:
+    """Its whole entries, since a damaged one may end in part of another."""
+    return pages.parse_route(stored and stored[: len(stored) - len(stored) % _ROUTE_ENTRY_BYTES])
+
+
+def _totals_by_id(ids: list[int], spans: list[bytes]) -> dict[int, bytes]:
+    """Cut up the replies for `ratings.spans`. Totals beyond the end of the string are zero."""
+    size = TOTALS.itemsize
+    totals = {}
+    for (lo, hi), span in zip(ratings.spans(np.array(ids)), spans, strict=True):
+        for id in ids:
+            if lo <= id < hi:
+                start = (id - lo) * size
+                totals[id] = span[start : start + size].ljust(size, b"\0")
+    return totals

@@ -22,7 +22,7 @@ from streamsim.store.roster import LIFE_MS
 from streamsim.store.shard import State
 
 _MARKS_A_WRITE = 5000
-_CLOSE_SECONDS = 0.5
+_CLOSE_SECONDS = 0.5  # once a round of catching up takes less, it is time to switch
 _MOST_ROUNDS = 10
 
 
@@ -37,7 +37,6 @@ def building(catalog: Catalog) -> Iterator[Definition | None]:
     On the way in and out, every other generation is deleted: whichever of the old and the new
     lost, and any that an interrupted build left.
     """
-
     name = sweep.BUILD + token_hex(4)
     with catalog.pins.member(name):
         deadline = time.monotonic() + LIFE_MS / 1000 + 0.5  # by then, one that died is gone
@@ -114,9 +113,8 @@ class Build:
         """Apply a batch without moving along the log."""
         for consumer in self._consumers:
             state = consumer.state
-            consumer.apply(
-                replace(batch, position=state.position, checksum=state.checksum, logged=0)
-            )
+            in_place = replace(batch, position=state.position, checksum=state.checksum, logged=0)
+            consumer.apply(in_place)
 
     def catch_up(self) -> str:
         """Apply the log up to its present end, which is returned."""

@@ -1,12 +1,12 @@
 """Recomputing a space from its stored ratings, perhaps under other settings."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamsim.engine.intake import Intake
+from streamsim.engine.intake import Batch, Intake
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import DamageError, InputError, LogLostError, SettingsError
 from streamsim.events.ids import KINDS
@@ -19,6 +19,7 @@ from streamsim.store import rejections
 from streamsim.store.catalog import Catalog
 from streamsim.store.hashes import scan_hash
 from streamsim.store.log import Log, order
+from streamsim.store.rejections import Rejection
 from streamsim.store.shard import Shard, State
 
 
@@ -34,52 +35,69 @@ def rebuild(
     with building(catalog), ExitStack() as stack:
         old = catalog.existing()
         settings = old.settings.changed(changes)
-        precisions = old.settings.precision, settings.precision
-        shards = catalog.shards(old)
-        states = [shard.read_state() for shard in shards]
-        at, source = max(zip(states, shards, strict=True), key=lambda s: order(s[0].position))
-        whole = _continues(log, shards, at)
-        start = State(at.position, at.checksum, events=at.events) if whole else fresh_start(log)
-        start.rejected = states[0].rejected
-        rejected = [
-            r for r in rejections.read(shards[0]) if order(r.position) <= order(at.position)
-        ]
+        conversion = _Conversion(old.settings.precision, settings.precision)
+        source = _Source(log, catalog.shards(old))
+        start = source.starting_state()
+        rejected = source.rejections()
 
         build = Build(catalog, catalog.draft(settings, old.secret), tuning, stack)
-        build.start(start, scan_hash(source.link, source.keys.erased), rejected)
-        # Every shard has all the ratings. If the first is short of some, the next may have them.
-        for shard in sorted(shards, key=lambda each: each is not source):
-            snapshot = Snapshot(shard, precisions[0])
-            build.add(_copy(snapshot, precisions, on_progress))
-            try:
-                snapshot.require_whole(build.ratings)
-                break
-            except DamageError as error:
-                missing = error.args[0]
-        else:
-            if not force:
-                raise InputError(
-                    f"the space is damaged, and {missing}. Nothing was changed. Restore a backup, "
-                    "or pass --force to go on without the rest"
-                )
-        # If the log is broken, play what is left of it. An event applied again does no harm.
-        salvage = Intake(log, min((s.position for s in states), key=order), None, precisions[0])
-        while not whole and (
-            batch := salvage.next_batch(tuning.batch_events, until=start.position)
-        ):
-            batch.tables = [_converted(table, *precisions) for table in batch.tables]
-            build.apply(batch)
+        build.start(start, source.erased(), rejected)
+        missing = _copy_ratings(source, build, conversion, on_progress)
+        if missing and not force:
+            raise InputError(
+                f"the space is damaged, and {missing}. Nothing was changed. Restore a backup, "
+                "or pass --force to go on without the rest"
+            )
 
+        def replay(after: str, until: str) -> Iterator[Batch]:
+            intake = Intake(log, after, None, conversion.old)
+            while batch := intake.next_batch(tuning.batch_events, until=until):
+                batch.tables = list(map(conversion.apply, batch.tables))
+                yield batch
+
+        if not source.log_continues:
+            # Play what is left of the log. An event applied again does no harm.
+            for batch in replay(source.earliest, start.position):
+                build.apply(batch)
         with build.switching(old) as reached:
-            # Events that arrived meanwhile were checked against the old settings.
-            recent = Intake(log, start.position, None, precisions[0])
-            while len(set(precisions)) > 1 and (
-                batch := recent.next_batch(tuning.batch_events, until=reached)
-            ):
-                for table in batch.tables:
-                    _converted(table, *precisions)
+            if conversion.old != conversion.new:
+                # Events that arrived meanwhile were checked against the old settings only.
+                for _ in replay(start.position, reached):
+                    pass  # converting them is the check
     log.trim_for(catalog.existing())
     return settings
+
+
+class _Source:
+    """The generation in use. The shard that has come furthest is the one to copy."""
+
+    def __init__(self, log: Log, shards: list[Shard]) -> None:
+        self._log = log
+        self._states = [shard.read_state() for shard in shards]
+        positions = [state.position for state in self._states]
+        ahead = positions.index(max(positions, key=order))
+        self._first, self._leader, self._reached = shards[0], shards[ahead], self._states[ahead]
+        self.shards = [self._leader, *(shard for shard in shards if shard is not self._leader)]
+        """With that one first."""
+        self.earliest = min(positions, key=order)
+        self.log_continues = _continues(log, shards, self._reached)
+
+    def starting_state(self) -> State:
+        """Where the new generation joins the log."""
+        if self.log_continues:
+            reached = self._reached
+            start = State(reached.position, reached.checksum, events=reached.events)
+        else:
+            start = fresh_start(self._log)
+        start.rejected = self._states[0].rejected
+        return start
+
+    def rejections(self) -> list[Rejection]:
+        reached = order(self._reached.position)
+        return [each for each in rejections.read(self._first) if order(each.position) <= reached]
+
+    def erased(self) -> dict[bytes, bytes]:
+        return scan_hash(self._leader.link, self._leader.keys.erased)
 
 
 def _continues(log: Log, shards: list[Shard], state: State) -> bool:
@@ -92,37 +110,62 @@ def _continues(log: Log, shards: list[Shard], state: State) -> bool:
     return True
 
 
-def _copy(
-    snapshot: Snapshot, precisions: tuple[Precision, Precision], on_progress: Callable[[int], None]
-) -> Iterator[Events]:
-    """Both kinds' lists, so that a rating survives damage to either."""
-    tables: Iterable[Events] = (table for kind in KINDS for table in snapshot.tables(kind))
-    copied = 0
-    for table in tables:
-        yield _converted(table, *precisions)
-        copied += len(table.rows)
-        on_progress(copied // 2)
+class _Conversion(NamedTuple):
+    """From the old generation's precision to the new one's."""
 
+    old: Precision
+    new: Precision
 
-def _converted(events: Events, old: Precision, new: Precision) -> Events:
-    """The same ratings in other steps, or an error if any would change."""
-    if old == new:
+    def apply(self, events: Events) -> Events:
+        """The same ratings in other steps, or an error if any would change."""
+        if self.old == self.new:
+            return events
+        steps = events.rows["steps"]
+        rated = steps != REMOVED
+        values, codes = np.unique(steps[rated], return_inverse=True)
+        converted = list(map(self._to_steps, self.old.to_rating(values).tolist()))
+        steps[rated] = np.array(converted, np.int32)[codes]
         return events
-    steps = events.rows["steps"]
-    rated = steps != REMOVED
-    values, codes = np.unique(steps[rated], return_inverse=True)
-    converted = []
-    for rating in old.to_rating(values).tolist():
+
+    def _to_steps(self, rating: float) -> int:
         try:
-            converted.append(new.to_steps(rating))
+            steps = self.new.to_steps(rating)
         except InputError as error:
+            message = f"nothing was changed, since a rating would be lost: {error}"
+            raise SettingsError(message) from None
+        if self.new.to_rating(steps) != rating:
             raise SettingsError(
-                f"nothing was changed, since a rating would be lost: {error}"
-            ) from None
-        if new.to_rating(converted[-1]) != rating:
-            raise SettingsError(
-                f"nothing was changed, since decimals={new.decimals} would round the stored rating "
-                f"{rating}; keep more decimals"
+                f"nothing was changed, since decimals={self.new.decimals} would round the stored "
+                f"rating {rating}; keep more decimals"
             )
-    steps[rated] = np.array(converted, np.int32)[codes]
-    return events
+        return steps
+
+
+def _copy_ratings(
+    source: _Source, build: Build, conversion: _Conversion, on_progress: Callable[[int], None]
+) -> str | None:
+    """Returns what is missing, if anything is.
+
+    Every shard has all the ratings. If the first is short of some, the next may have them.
+    """
+    missing = None
+    for shard in source.shards:
+        snapshot = Snapshot(shard, conversion.old)
+        build.add(map(conversion.apply, _both_ways(snapshot, on_progress)))
+        try:
+            snapshot.require_whole(build.ratings)
+        except DamageError as error:
+            missing = error.args[0]
+        else:
+            return None
+    return missing
+
+
+def _both_ways(snapshot: Snapshot, on_progress: Callable[[int], None]) -> Iterator[Events]:
+    """Both kinds' lists, so that a rating survives damage to either."""
+    copied = 0
+    for kind in KINDS:
+        for table in snapshot.tables(kind):
+            yield table
+            copied += len(table.rows)
+            on_progress(copied // len(KINDS))

@@ -18,6 +18,7 @@ from streamsim.store.catalog import Definition
 
 # The powers of x and y in n, Σx, Σy, Σx², Σy² and Σxy.
 _POWERS = (0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1)
+_NEVER_MS = -(2**63)
 
 
 class Reference:
@@ -51,12 +52,11 @@ class Reference:
         """Sparse matrices with a row for each of this kind: of ones, ratings and their squares."""
         shape = len(self._numbers[kind]), len(self._numbers[kind.other])
         if not self._matrices or self._matrices[kind][0].shape != shape:
-            rows = np.concatenate(self._parts)
-            keys = rows["user"].astype(int) << 32 | rows["item"]
-            order = np.lexsort((rows["ms"], keys))  # stable: on a tie, the later event is last
-            self._parts = [rows.take(order[np.diff(keys[order], append=-1) != 0])]
-            rated = self._parts[0].compress(self._parts[0]["steps"] != REMOVED)
-            places, steps = (rated[kind.noun], rated[kind.other.noun]), rated["steps"].astype(int)
+            latest = _latest(np.concatenate(self._parts))
+            self._parts = [latest]
+            rated = latest.compress(latest["steps"] != REMOVED)
+            places = rated[kind.noun], rated[kind.other.noun]
+            steps = rated["steps"].astype(int)
             own = [sparse.csr_array((steps**power, places), shape) for power in range(3)]
             self._matrices = {kind: own, kind.other: [matrix.T.tocsr() for matrix in own]}
         return self._matrices[kind]
@@ -73,7 +73,14 @@ class Reference:
             rows[kind.noun] = self.numbers(kind, names)[codes]
             if self._erased:
                 marks = (erasures.mark(self._definition, kind, name) for name in names)
-                kept &= (
-                    rows["ms"] >= np.array([self._erased.get(m, -(2**63)) for m in marks])[codes]
-                )
+                erased_ms = np.array([self._erased.get(mark, _NEVER_MS) for mark in marks])
+                kept &= rows["ms"] >= erased_ms[codes]
         return rows[kept]
+
+
+def _latest(rows: NDArray[np.void]) -> NDArray[np.void]:
+    """The event that wins, for each user and item."""
+    keys = rows["user"].astype(int) << 32 | rows["item"]
+    order = np.lexsort((rows["ms"], keys))  # stable: on a tie, the later event is last
+    last: NDArray[np.intp] = order[np.diff(keys[order], append=-1) != 0]
+    return rows.take(last)

@@ -20,10 +20,7 @@ def restore(catalog: Catalog, path: Path, replace: bool, tuning: Tuning) -> None
     header.settings.require(catalog.requested, catalog.name)
     log = Log(catalog)
     with building(catalog) as old, ExitStack() as stack:
-        keys = catalog.keys
-        if not replace and catalog.link.call(
-            "EXISTS", keys.meta, keys.log, *keys.labels, *keys.hidden
-        ):
+        if not replace and _exists(catalog):
             raise InputError(
                 f"the space {catalog.name!r} exists; restore into another, or pass --replace"
             )
@@ -39,3 +36,8 @@ def restore(catalog: Catalog, path: Path, replace: bool, tuning: Tuning) -> None
                 display.set_hidden(catalog, kind, header.hidden[kind], True)
             display.forget(catalog, build.erased)
     log.trim_for(catalog.existing())
+
+
+def _exists(catalog: Catalog) -> bool:
+    keys = catalog.keys
+    return bool(catalog.link.call("EXISTS", keys.meta, keys.log, *keys.labels, *keys.hidden))

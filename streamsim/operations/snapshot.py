@@ -21,6 +21,7 @@ from streamsim.store.ratings import RECORD
 from streamsim.store.shard import Shard, State, pairs
 
 _CLOCKS_APART_MS = 10**12  # ours and Redis's; generous, since an error here would drop ratings
+_FIRST_LISTS, _MOST_LISTS = 16, 5000  # read at a time
 
 
 class Snapshot:
@@ -33,45 +34,30 @@ class Snapshot:
 
     def tables(self, kind: Kind = Kind.USER) -> Iterator[Events]:
         """The ratings and removals in one kind's lists, in order of name."""
-        keys, link = self._shard.keys, self._shard.link
-        ids, others = (self._in_order(each) for each in (kind, kind.other))
+        ids, others = self._in_order(kind), self._in_order(kind.other)
+        # An id with no rank was issued, or erased, after the copying began. The last place
+        # stands for all later ids.
         ranks = np.full(len(self.names[kind.other]) + 1, -1)
         ranks[others] = np.arange(len(others))
-        start, step = 0, 16
+        start, step = 0, _FIRST_LISTS
         while start < len(ids):
-            some = ids[start : start + step]
-            stored = link.call("MGET", *map(keys.ratings[kind].__mod__, some.tolist()))
-            lists = [
-                each[: len(each) - len(each) % RECORD.itemsize] if each else b"" for each in stored
-            ]
-            owners, records = ratings.latest_of_many(lists)
-            rows = np.empty(len(records), EVENT)
-            rows[kind.noun], rows[kind.other.noun] = some[owners], records["id"]
-            rows["steps"], rows["ms"] = records["steps"], records["ms"]
-            # An id with no name here was issued, or erased, after the copying began.
-            rank = ranks.take(records["id"], mode="clip")
-            # Only damage leaves a record that no event could have made.
-            possible = self._precision.holds(rows["steps"]) | (rows["steps"] == REMOVED)
-            rank[~(possible & valid_ms(rows["ms"], now_ms() + _CLOCKS_APART_MS))] = -1
+            owners, rows = self._read_lists(kind, ids[start : start + step])
+            rank = ranks.take(rows[kind.other.noun], mode="clip")
+            rank[~self._possible(rows)] = -1
             order = (owners << 32 | np.maximum(rank, 0)).argsort()
-            rows = rows.take(order[rank[order] >= 0])
-            yield from Events((self.names[0], self.names[1]), rows).tables()
+            kept = rows.take(order[rank[order] >= 0])
+            yield from Events((self.names[0], self.names[1]), kept).tables()
             start += step
-            step = max(1, min(2 * step, 5000, step * TABLE_EVENTS // (len(records) + 1)))
+            filling_a_table = step * TABLE_EVENTS // (len(rows) + 1)
+            step = max(1, min(filling_a_table, 2 * step, _MOST_LISTS))
 
     def whole_tables(self) -> Iterator[Events]:
         """`tables`, ending in an error if ratings are missing from them."""
         copied = 0
         for table in self.tables():
-            copied += int((table.rows["steps"] != REMOVED).sum())
+            copied += count_ratings(table)
             yield table
         self.require_whole(copied)
-
-    def _in_order(self, kind: Kind) -> NDArray[Any]:
-        names = self.names[kind]
-        return np.array(
-            sorted((id for id, name in enumerate(names) if name), key=names.__getitem__), int
-        )
 
     def require_whole(self, copied: int) -> None:
         """Raise if the ratings copied are fewer than events since the start can account for."""
@@ -82,6 +68,29 @@ class Snapshot:
         if known and copied < before.ratings - (now.events - before.events):
             raise DamageError(f"only {copied:,} of its {before.ratings:,} ratings can be read")
 
+    def _in_order(self, kind: Kind) -> NDArray[Any]:
+        names = self.names[kind]
+        named = [id for id, name in enumerate(names) if name]
+        return np.array(sorted(named, key=names.__getitem__), int)
+
+    def _read_lists(self, kind: Kind, ids: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.void]]:
+        """The latest events in these ids' lists, after the place in `ids` of each one's owner."""
+        key = self._shard.keys.ratings[kind]
+        stored = self._shard.link.call("MGET", *(key % id for id in ids.tolist()))
+        owners, records = ratings.latest_of_many(list(map(_whole_records, stored)))
+        rows = np.empty(len(records), EVENT)
+        rows[kind.noun] = ids[owners]
+        rows[kind.other.noun] = records["id"]
+        rows["steps"] = records["steps"]
+        rows["ms"] = records["ms"]
+        return owners, rows
+
+    def _possible(self, rows: NDArray[np.void]) -> NDArray[np.bool_]:
+        """Only damage leaves a record that no event could have made."""
+        possible = valid_ms(rows["ms"], now_ms() + _CLOCKS_APART_MS)
+        possible &= self._precision.holds(rows["steps"]) | (rows["steps"] == REMOVED)
+        return possible
+
     def _read_names(self, kind: Kind) -> list[bytes]:
         """From both directions of the dictionary, so that they survive damage to either."""
         link, keys = self._shard.link, self._shard.keys
@@ -91,3 +100,12 @@ class Snapshot:
         for id, name in stored.items():
             names[int(id)] = name
         return names
+
+
+def count_ratings(table: Events) -> int:
+    """The rows that are not removals."""
+    return int((table.rows["steps"] != REMOVED).sum())
+
+
+def _whole_records(stored: bytes | None) -> bytes:
+    return stored[: len(stored) - len(stored) % RECORD.itemsize] if stored else b""

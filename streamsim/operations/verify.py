@@ -19,7 +19,8 @@ from streamsim.store.catalog import Catalog, Definition
 from streamsim.store.ratings import RECORD, TOTALS
 from streamsim.store.shard import Shard, pairs, shard_of
 
-_CELLS_A_PIECE, _IDS_A_PIECE = 500_000, 2000
+_CELLS_A_PIECE = 500_000
+_IDS_A_PIECE = 2000
 _MOST_LISTED = 100
 
 
@@ -33,7 +34,8 @@ class Verification:
     examples: list[str] = field(default_factory=list)
 
     def differs(self, what: str) -> None:
-        self.ok, self.differences = False, self.differences + 1
+        self.ok = False
+        self.differences += 1
         if len(self.examples) < _MOST_LISTED:
             self.examples.append(what)
 
@@ -50,9 +52,8 @@ def verify(
         with suppress(OverloadedError):  # then nothing is being applied, or trimmed
             stack.enter_context(catalog.pins.member(f"verify:{token_hex(4)}"))
         for shard in catalog.shards(definition):
-            check = _ShardCheck(
-                definition, shard, Follower(catalog, definition, shard, finish_batch), result
-            )
+            follower = Follower(catalog, definition, shard, finish_batch)
+            check = _ShardCheck(definition, shard, follower, result)
             for kind in KINDS:
                 for ids in check.pieces(kind, sample):
                     check.check_ids(kind, ids)
@@ -81,27 +82,28 @@ class _ShardCheck:
         return (piece.tolist() for piece in np.split(np.array(ids, int), cuts) if len(piece))
 
     def check_ids(self, kind: Kind, ids: list[int]) -> None:
-        found = self._follower.read(kind, ids)
-        own = self._reference.numbers(kind, [each.name for each in found.values()])
-        expected = [matrix[own] for matrix in self._reference.powers(kind)]
-        totals = np.column_stack([matrix.sum(axis=1) for matrix in expected])
-        rows = []
-        for at, stored in enumerate(found.values()):
-            who = f"{kind.noun} {quote(stored.name.decode(errors='replace'))}"
+        found = list(self._follower.read(kind, ids).values())
+        own = self._reference.numbers(kind, [each.name for each in found])
+        powers = [matrix[own] for matrix in self._reference.powers(kind)]
+        totals = np.column_stack([matrix.sum(axis=1) for matrix in powers])
+        steps = powers[1]
+        rows = {}
+        for at, stored in enumerate(found):
+            who = f"{kind.noun} {_quoted(stored.name)}"
             if not stored.numbered:
                 self._result.differs(f"{who}: its dense id is wrong")
             count, _, total, squares = np.frombuffer(stored.totals, TOTALS)[0].item()
             if [count, total, squares] != totals[at].tolist():
                 self._result.differs(f"{who}: its totals are wrong")
-            row = slice(*expected[1].indptr[at : at + 2])
-            wanted = dict(
-                zip(expected[1].indices[row].tolist(), expected[1].data[row].tolist(), strict=True)
-            )
-            if self._ratings(kind.other, stored.ratings) != wanted:
+            span = slice(*steps.indptr[at : at + 2])
+            expected = _as_dict(steps.indices[span], steps.data[span])
+            if self._ratings(kind.other, stored.ratings) != expected:
                 self._result.differs(f"{who}: its list of ratings is wrong")
-            rows.append(self._row(kind, who, stored))
-        if kind in self._definition.settings.kinds and found:
-            self._compare_rows(kind, [each.name for each in found.values()], own, rows)
+            row = self._row(kind, who, stored)
+            if row and self._keeps_row(kind, stored.name):
+                rows[stored.name] = row
+        if rows:
+            self._compare_rows(kind, rows)
         self._result.ids += len(found)
 
     def check_counts(self) -> None:
@@ -117,9 +119,8 @@ class _ShardCheck:
         if ratings.parse_histogram(histogram) != Counter(steps.tolist()):
             self._result.differs("the histogram of ratings is wrong")
         rated = zip(self._reference.names(Kind.ITEM), items.tolist(), strict=True)
-        if {name: -float(score) for name, score in pairs(popular).items()} != {
-            i: n for i, n in rated if n
-        }:
+        stored_popularity = {name: -float(score) for name, score in pairs(popular).items()}
+        if stored_popularity != {name: count for name, count in rated if count}:
             self._result.differs("the popularity of items is wrong")
 
     def _ratings(self, kind: Kind, stored: bytes) -> dict[int, int] | None:
@@ -129,9 +130,7 @@ class _ShardCheck:
         records = ratings.current(stored)
         if len(records) and records["id"].max() >= len(self._numbers[kind]):
             return None
-        return dict(
-            zip(self._numbers[kind][records["id"]].tolist(), records["steps"].tolist(), strict=True)
-        )
+        return _as_dict(self._numbers[kind][records["id"]], records["steps"])
 
     def _row(self, kind: Kind, who: str, stored: Stored) -> pages.Row | None:
         if stored.pages == [(None, None)]:
@@ -143,33 +142,36 @@ class _ShardCheck:
                 return None
         return pages.row_sums([(base or b"", tail) for base, tail in stored.pages])
 
-    def _compare_rows(
-        self, kind: Kind, names: list[bytes], own: Array, rows: list[pages.Row | None]
-    ) -> None:
-        shards = self._definition.settings.shards
-        here = [
-            at
-            for at, row in enumerate(rows)
-            if row and shard_of(names[at], shards) == self._shard.index
-        ]
-        found = [row for at in here if (row := rows[at])]
-        if not found:
-            return
-        places = (
-            np.arange(len(found)).repeat([len(row.partners) for row in found]),
-            self._numbers[kind][np.concatenate([row.partners for row in found])],
-        )
-        wrong: set[tuple[int, int]] = set()
-        for which, expected in enumerate(self._reference.sums(kind, own[here])):
-            values = np.concatenate([row.sums[which] for row in found])
-            at, partner = (expected - sparse.csr_array((values, places), expected.shape)).nonzero()
-            others = partner != own[here][at]
-            wrong.update(zip(at[others].tolist(), partner[others].tolist(), strict=True))
-        self._result.cells += len(places[0])
+    def _keeps_row(self, kind: Kind, name: bytes) -> bool:
+        settings = self._definition.settings
+        return kind in settings.kinds and shard_of(name, settings.shards) == self._shard.index
+
+    def _compare_rows(self, kind: Kind, rows: dict[bytes, pages.Row]) -> None:
+        names = list(rows)
+        wrong = self._wrong_cells(kind, self._reference.numbers(kind, names), list(rows.values()))
+        self._result.cells += sum(len(row.partners) for row in rows.values())
         all_names = self._reference.names(kind) if wrong else []
-        for place, column in sorted(wrong):
-            a, b = (
-                quote(name.decode(errors="replace"))
-                for name in (names[here[place]], all_names[column])
-            )
+        for at, partner in sorted(wrong):
+            a, b = _quoted(names[at]), _quoted(all_names[partner])
             self._result.differs(f"{kind.plural} {a} and {b}: their sums are wrong")
+
+    def _wrong_cells(self, kind: Kind, own: Array, rows: list[pages.Row]) -> set[tuple[int, int]]:
+        """Each as a place in `rows` and the reference's number for the partner."""
+        cell_rows = np.arange(len(rows)).repeat([len(row.partners) for row in rows])
+        cell_columns = self._numbers[kind][np.concatenate([row.partners for row in rows])]
+        wrong: set[tuple[int, int]] = set()
+        for which, expected in enumerate(self._reference.sums(kind, own)):
+            values = np.concatenate([row.sums[which] for row in rows])
+            stored = sparse.csr_array((values, (cell_rows, cell_columns)), expected.shape)
+            at, partner = (expected - stored).nonzero()
+            others = partner != own[at]  # an id's sums against itself are not stored
+            wrong.update(zip(at[others].tolist(), partner[others].tolist(), strict=True))
+        return wrong
+
+
+def _as_dict(keys: Array, values: Array) -> dict[int, int]:
+    return dict(zip(keys.tolist(), values.tolist(), strict=True))
+
+
+def _quoted(name: bytes) -> str:
+    return quote(name.decode(errors="replace"))
