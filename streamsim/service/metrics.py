@@ -44,9 +44,8 @@ class _SpaceCollector(Collector):
             info = {}
         yield GaugeMetricFamily("streamsim_up", "Whether Redis answered.", bool(info))
         if info:
-            yield GaugeMetricFamily(
-                "streamsim_problems", "Those that `info` lists.", len(info["problems"])
-            )
+            problems = len(info["problems"])
+            yield GaugeMetricFamily("streamsim_problems", "Those that `info` lists.", problems)
         for field, (family, name, help) in _FROM_INFO.items():
             if info.get(field) is not None:
                 yield family(f"streamsim_{name}", help, info[field])

@@ -9,7 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
-_RESTART_SECONDS = 1.0, 30.0
+# The pause before a restart grows with each exit, and shrinks for as long as a worker stays up.
+_LEAST_PAUSE_SECONDS = 1.0
+_MOST_PAUSE_SECONDS = 30.0
+_POLL_SECONDS = 0.1
 
 WORKER = [sys.executable, "-m", "streamsim", "worker", "--bundled"]
 """It stops when its standard input closes, so it cannot outlive us even if we are killed."""
@@ -23,7 +26,8 @@ def shared_with_children(url: str | None, space: str) -> Iterator[None]:
     """
     with TemporaryDirectory(prefix="streamsim-") as folder:
         os.environ.update(STREAMSIM_SPACE=space, PROMETHEUS_MULTIPROC_DIR=folder)
-        os.environ.update({"STREAMSIM_URL": url} if url else {})
+        if url:
+            os.environ["STREAMSIM_URL"] = url
         yield
 
 
@@ -49,14 +53,14 @@ def burst_processes(count: int) -> int:
 
 
 def _supervise(done: threading.Event) -> None:
-    pause = _RESTART_SECONDS[0]
+    pause = _LEAST_PAUSE_SECONDS
     while not done.is_set():
         with subprocess.Popen(WORKER, stdin=subprocess.PIPE, start_new_session=True) as worker:
-            while worker.poll() is None and not done.wait(0.1):
-                pause = max(_RESTART_SECONDS[0], pause - 0.1)
+            while worker.poll() is None and not done.wait(_POLL_SECONDS):
+                pause = max(_LEAST_PAUSE_SECONDS, pause - _POLL_SECONDS)
         if not done.is_set():
             logging.getLogger("streamsim").warning(
                 "the worker exited with %d; starting another in %.0f s", worker.returncode, pause
             )
             done.wait(pause)
-            pause = min(2 * pause + 3, _RESTART_SECONDS[1])
+            pause = min(2 * pause + 3, _MOST_PAUSE_SECONDS)

@@ -79,12 +79,11 @@ def evaluate(
         relevant = _relevant(np.array([*known.values(), *wanted.values()]))
     space.wait(space._producer.rate_tables(lambda _: train.tables()))
 
-    liked, by_item = defaultdict(set), defaultdict(list)
+    popular = _Popularity(known)
+    liked = defaultdict(set)
     for (user, item), rating in wanted.items():
         if rating >= relevant:
             liked[user].add(item)
-    for (_, item), rating in known.items():
-        by_item[item].append(rating)
     pairs, users = _sample(list(wanted), MOST_RATINGS), _sample(list(liked), MOST_USERS)
 
     def score(predicted: list[float | None], lists: list[list[str]]) -> Scores:
@@ -94,7 +93,7 @@ def evaluate(
             float(np.sqrt(np.mean(errors**2))),
             float(np.mean(abs(errors))),
             float(np.mean(gains)) if gains else None,
-            len({item for items in lists for item in items}) / len(by_item),
+            len({item for items in lists for item in items}) / len(popular.items),
         )
 
     def counted(things: list[_T], before: int) -> Iterator[_T]:
@@ -102,21 +101,36 @@ def evaluate(
             on_progress(100 * done // (len(pairs) + len(users)))
             yield thing
 
+    def recommended(user: str) -> list[str]:
+        return [found.id for found in space.recommend(user, TOP, by=by, metric=metric)]
+
     ours = score(
         [space.predict(*pair, by=by, method=method).value for pair in counted(pairs, 0)],
-        [
-            [found.id for found in space.recommend(user, TOP, by=by, metric=metric)]
-            for user in counted(users, len(pairs))
-        ],
+        [recommended(user) for user in counted(users, len(pairs))],
     )
-    means = {item: float(np.mean(ratings)) for item, ratings in by_item.items()}
-    overall = float(np.mean(list(known.values())))
-    popular = sorted(by_item, key=lambda item: (-len(by_item[item]), item))
-    popularity = score(
-        [means.get(item, overall) for _, item in pairs],
-        [list(islice((i for i in popular if (user, i) not in known), TOP)) for user in users],
-    )
+    popularity = score([popular.mean(item) for _, item in pairs], list(map(popular.top, users)))
     return Evaluation(*ours, popularity, len(known), len(pairs), len(users), relevant)
+
+
+class _Popularity:
+    """What can be done with no similarities."""
+
+    def __init__(self, known: dict[tuple[str, str], float]) -> None:
+        by_item = defaultdict(list)
+        for (_, item), rating in known.items():
+            by_item[item].append(rating)
+        self._known = known
+        self._means = {item: float(np.mean(ratings)) for item, ratings in by_item.items()}
+        self._overall = float(np.mean(list(known.values())))
+        self.items = sorted(by_item, key=lambda item: (-len(by_item[item]), item))
+        """The most rated first."""
+
+    def mean(self, item: str) -> float:
+        return self._means.get(item, self._overall)
+
+    def top(self, user: str) -> list[str]:
+        unrated = (item for item in self.items if (user, item) not in self._known)
+        return list(islice(unrated, TOP))
 
 
 def _table(space: Space, events: Events) -> dict[tuple[str, str], float]:

@@ -15,66 +15,40 @@ from streamsim.worker import Worker
 
 _NAMES = ["ann", "bob", "cy", "dee", "eli", "fay", "gus", "hal", "ida", "jo", "kit", "lou"]
 _GENRES = {
-    "Orbit": [
-        "Last",
-        "Silent",
-        "Broken",
-        "Red",
-        "Outer",
-        "Zero",
-        "Frozen",
-        "Second",
-        "Dark",
-        "Lost",
-    ],
-    "Wedding": [
-        "Summer",
-        "Paris",
-        "Secret",
-        "Rainy",
-        "Royal",
-        "Tiny",
-        "Late",
-        "Wrong",
-        "June",
-        "Our",
-    ],
-    "Alibi": [
-        "Perfect",
-        "Midnight",
-        "Double",
-        "Cold",
-        "Thin",
-        "False",
-        "Final",
-        "Iron",
-        "Old",
-        "No",
-    ],
-    "Canyon": ["Dusty", "Outlaw", "Copper", "High", "Dry", "Lonely", "Wild", "Gold", "Far", "Echo"],
+    "Orbit": "Last Silent Broken Red Outer Zero Frozen Second Dark Lost",
+    "Wedding": "Summer Paris Secret Rainy Royal Tiny Late Wrong June Our",
+    "Alibi": "Perfect Midnight Double Cold Thin False Final Iron Old No",
+    "Canyon": "Dusty Outlaw Copper High Dry Lonely Wild Gold Far Echo",
 }
-FILMS = [f"{word} {noun}" for noun, words in _GENRES.items() for word in words]
+FILMS = [f"{word} {noun}" for noun, words in _GENRES.items() for word in words.split()]
 VIEWERS = [*_NAMES, *(f"{name}{number}" for number in range(2, 11) for name in _NAMES)]
+
+_ANNS_TASTES = 1.4, -1.2, 0.5, -0.7  # stars above the mean, for each genre
+_MEAN_STARS = 3.1
+_FILM_SPREAD = 0.3
+_MOOD_SPREAD = 0.4
+_UNSEEN_SHARE = 0.3  # so that there is something to recommend
+_KEEN_VIEWERS = 4  # the first few rate early, so that their pairs soon have something to show
+_KEEN_PACE = 3
 
 
 def stream(seed: int = 0) -> Iterator[tuple[str, str, float]]:
     """Endless ratings, in half stars. bob shares ann's tastes, and cy has the opposite ones."""
     random = np.random.default_rng(seed)
     tastes = random.normal(size=(len(VIEWERS), len(_GENRES)))
-    tastes[0] = tastes[1] = 1.4, -1.2, 0.5, -0.7
+    tastes[0] = tastes[1] = _ANNS_TASTES
     tastes[2] = -tastes[0]
-    liking = (
-        3.1 + tastes.repeat(len(FILMS) // len(_GENRES), axis=1) + random.normal(0, 0.3, len(FILMS))
-    )
-    liking[random.random(liking.shape) < 0.3] = np.nan  # so that there is something to recommend
+    liking = _MEAN_STARS + tastes.repeat(len(FILMS) // len(_GENRES), axis=1)
+    liking += random.normal(0, _FILM_SPREAD, len(FILMS))
+    liking[random.random(liking.shape) < _UNSEEN_SHARE] = np.nan
     while True:
-        # The first four are keen, so that their pairs soon have something to show.
-        when = random.random(liking.shape) / np.where(np.arange(len(VIEWERS)) < 4, 3, 1)[:, None]
+        when = random.random(liking.shape)
+        when[:_KEEN_VIEWERS] /= _KEEN_PACE
         for cell in when.argsort(axis=None).tolist():
             viewer, film = divmod(cell, len(FILMS))
             if np.isnan(liking[viewer, film]):
                 continue
-            stars = round(2 * (liking[viewer, film] + random.normal(0, 0.4))) / 2
+            stars = round(2 * (liking[viewer, film] + random.normal(0, _MOOD_SPREAD))) / 2
             yield VIEWERS[viewer], FILMS[film], min(5.0, max(0.5, stars))
 
 

@@ -19,7 +19,8 @@ OPEN, READ = {"access": "open"}, {"access": "read"}
 
 _REVEALING = ("cosine", "adjusted_cosine", "euclidean", "msd")
 """Over one or two ratings, these measures give the ratings away."""
-_DISCREET_OVERLAP, _DISCREET_LENGTH = 3, 50
+_DISCREET_OVERLAP = 3
+_DISCREET_LENGTH = 50
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,7 @@ class Keys:
 
     @classmethod
     def from_environment(cls) -> "Keys":
-        api, read = (
-            os.fsencode(os.environ.get(f"STREAMSIM_{k}_KEY", "").strip()) for k in ("API", "READ")
-        )
+        api, read = _key("STREAMSIM_API_KEY"), _key("STREAMSIM_READ_KEY")
         if read and api in (b"", read):
             raise InputError(
                 "STREAMSIM_READ_KEY restricts nothing unless STREAMSIM_API_KEY is another key"
@@ -42,29 +41,30 @@ class Keys:
         self, connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler
     ) -> None:
         headers, access = dict(connection.scope["headers"]), handler.opt.get("access")
-        connection.scope["state"]["restricted"] = False
+        restricted = False
         if not self.api:
             _require_local(headers, page=access == "open")
         elif access != "open":
-            scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-            full, limited = (
-                bool(ours) and hmac.compare_digest(key.strip(), ours)
-                for ours in (self.api, self.read)
-            )
-            if scheme.lower() != b"bearer" or not (full or limited):
-                message = "send a valid key, as Authorization: Bearer KEY"
-                raise HTTPException(
-                    message, status_code=401, headers={"WWW-Authenticate": "Bearer"}
-                )
-            if not full and access != "read":
-                raise HTTPException(
-                    "the read key is only for similarities and rankings", status_code=403
-                )
-            connection.scope["state"]["restricted"] = not full
+            restricted = not self._has_api_key(headers)
+            if restricted and access != "read":
+                message = "the read key is only for similarities and rankings"
+                raise HTTPException(message, status_code=403)
+        connection.scope["state"]["restricted"] = restricted
         # A page from elsewhere can send a form or plain text without the browser asking us first.
         media_type = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
         if "data" in handler.parsed_fn_signature.parameters and media_type != b"application/json":
             raise HTTPException("send JSON, with Content-Type: application/json", status_code=415)
+
+    def _has_api_key(self, headers: dict[bytes, bytes]) -> bool:
+        """Or else the read key. A request with neither is refused."""
+        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        if scheme.lower() == b"bearer":
+            if hmac.compare_digest(key.strip(), self.api):
+                return True
+            if self.read and hmac.compare_digest(key.strip(), self.read):
+                return False
+        message = "send a valid key, as Authorization: Bearer KEY"
+        raise HTTPException(message, status_code=401, headers={"WWW-Authenticate": "Bearer"})
 
 
 def least_overlap(scope: Any, metric: str, asked: int) -> int:
@@ -88,6 +88,10 @@ def is_loopback(host: str) -> bool:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+def _key(variable: str) -> bytes:
+    return os.fsencode(os.environ.get(variable, "").strip())
 
 
 def _require_local(headers: dict[bytes, bytes], *, page: bool) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, cast
+from typing import Any
 
 from litestar.exceptions import HTTPException
 
@@ -42,16 +42,15 @@ class Backend:
     async def wait(self, name: str | None, position: str | None, seconds: float) -> None:
         """A second at a time, so that a shutdown finds no thread that it must wait for."""
         deadline = time.monotonic() + seconds
-        target = position or await self._run(
-            self._waits, name, lambda s: Log(s._catalog).extent().last
-        )
+        target = position or await self._run(self._waits, name, _last_position)
 
         def wait(space: Space) -> None:
             space.wait(target, min(1, max(0, deadline - time.monotonic())), apply=False)
 
         while True:
             try:
-                return cast(None, await self._run(self._waits, name, wait))
+                await self._run(self._waits, name, wait)
+                return
             except WaitTimeoutError:
                 if time.monotonic() >= deadline:
                     raise WaitTimeoutError(
@@ -75,20 +74,21 @@ class Backend:
     def _run(
         self, pool: ThreadPoolExecutor, name: str | None, call: Callable[[Space], object]
     ) -> "asyncio.Future[Any]":
-        return asyncio.get_running_loop().run_in_executor(
-            pool, lambda: plain(call(self._space(name)))
-        )
+        loop = asyncio.get_running_loop()
+        return loop.run_in_executor(pool, lambda: plain(call(self._space(name))))
 
     def _space(self, name: str | None) -> Space:
         """Any space but the served one must exist already."""
         if name is None or name == self.served.name:
             return self.served
-        space = self._others.pop(name, None) or Space(
-            Catalog(self.served._catalog.server, name, {})
-        )
+        server = self.served._catalog.server
+        space = self._others.pop(name, None) or Space(Catalog(server, name, {}))
         if space._catalog.read() is None:
-            raise HTTPException(
-                f"there is no space {quote(name)}; use `streamsim create`", status_code=404
-            )
+            message = f"there is no space {quote(name)}; use `streamsim create`"
+            raise HTTPException(message, status_code=404)
         self._others[name] = space
         return space
+
+
+def _last_position(space: Space) -> str:
+    return Log(space._catalog).extent().last

@@ -7,8 +7,7 @@ import msgspec
 from litestar import Response, Router, delete, get, post
 
 from streamsim.errors import InputError, RetryableError
-from streamsim.query import predict as predict_query
-from streamsim.query.predict import Prediction
+from streamsim.query.predict import NEIGHBORS, SHRINKAGE, Prediction
 from streamsim.query.recommend import Recommendation
 from streamsim.space import Space
 from streamsim.web.access import READ, require_discreet
@@ -83,10 +82,13 @@ def rating_routes(backend: Backend) -> Router:
 
         def read(s: Space) -> dict[str, float]:
             if user is not None and item is not None:
-                return {} if (rating := s.rating(user, item)) is None else {item: rating}
-            if user is None and item is None:
-                raise InputError("say whose ratings to read, with user= or item=")
-            return s.items.ratings(item or "") if user is None else s.users.ratings(user)
+                rating = s.rating(user, item)
+                return {} if rating is None else {item: rating}
+            if user is not None:
+                return s.users.ratings(user)
+            if item is not None:
+                return s.items.ratings(item)
+            raise InputError("say whose ratings to read, with user= or item=")
 
         return await backend.work_out(space, read)
 
@@ -104,27 +106,27 @@ def rating_routes(backend: Backend) -> Router:
         item: str,
         by: By | None = None,
         method: Literal["baseline", "means"] = "baseline",
-        k: K = predict_query.NEIGHBORS,
-        shrinkage: Shrinkage = predict_query.SHRINKAGE,
+        k: K = NEIGHBORS,
+        shrinkage: Shrinkage = SHRINKAGE,
         space: SpaceName = None,
     ) -> Any:
         """The rating that a user would give an item."""
-        return await backend.work_out(
-            space, lambda s: s.predict(user, item, by, method, k, shrinkage)
-        )
+        options = by, method, k, shrinkage
+        return await backend.work_out(space, lambda s: s.predict(user, item, *options))
 
     async def recommended(scope: Any, asked: RecommendQuery, space: str | None) -> Any:
         restricted = scope["state"]["restricted"]
         if restricted:
             require_discreet(asked)
-        found = await backend.work_out(
-            space, lambda s: s.recommend(**msgspec.structs.asdict(asked))
-        )
+        options = msgspec.structs.asdict(asked)
+        found = await backend.work_out(space, lambda s: s.recommend(**options))
+        if not restricted:
+            return found
         # Reasons are a user's own items, and scores are sums of ratings.
         private: dict[str, object] = {"score": None}
         if asked.user is not None:
             private["because"] = []
-        return [each | private for each in found] if restricted else found
+        return [each | private for each in found]
 
     @get("/recommend", opt=READ, responses=returns(list[Recommendation]))
     async def recommend(
@@ -139,9 +141,8 @@ def rating_routes(backend: Backend) -> Router:
         space: SpaceName = None,
     ) -> Any:
         """Items that a user has not rated, best first."""
-        return await recommended(
-            scope, RecommendQuery(user, None, k, offset, by, metric, exclude, among), space
-        )
+        asked = RecommendQuery(user, None, k, offset, by, metric, exclude, among)
+        return await recommended(scope, asked, space)
 
     @post("/recommend", status_code=200, opt=READ, responses=returns(list[Recommendation]))
     async def recommend_from_body(scope: Any, data: RecommendQuery, space: SpaceName = None) -> Any:

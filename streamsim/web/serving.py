@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("streamsim")
 
 _GRACE_SECONDS = 5
+_SWITCH_SECONDS = 0.0005  # a thread with a large request must soon yield to a lookup
 
 
 def serve(
@@ -51,9 +52,8 @@ def serve(
         # uvicorn raises the signal again once it has stopped. By then it has been dealt with.
         for each in STOP_SIGNALS:
             signal.signal(each, lambda *_: None)
-        log.info(
-            "Serving %r at http://%s:%d/", space.name, f"[{host}]" if ":" in host else host, port
-        )
+        shown_host = f"[{host}]" if ":" in host else host
+        log.info("Serving %r at http://%s:%d/", space.name, shown_host, port)
         uvicorn.run(
             f"{__name__}:application" if processes > 1 else lambda: application(space),
             factory=True,
@@ -73,10 +73,9 @@ def application(space: Space | None = None) -> "Litestar":
     logs.configure()
     if parent := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=(parent,), daemon=True).start()
-    sys.setswitchinterval(0.0005)  # a thread with a large request must soon yield to a lookup
-    return create_app(
-        space or connect(space=os.environ["STREAMSIM_SPACE"]), Keys.from_environment()
-    )
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    space = space or connect(space=os.environ["STREAMSIM_SPACE"])
+    return create_app(space, Keys.from_environment())
 
 
 def _stop_after(parent: BaseProcess) -> None:

@@ -20,12 +20,13 @@ MAX_LIST = 10_000
 MAX_K = 1000
 MAX_WAIT_SECONDS = 60
 
+_NOT_IN_QUERY = "data", "scope"  # handlers' parameters that Litestar fills in
+
 Id = str | int | float
 Metric = Annotated[
     str, Meta(description=", ".join(MEASURES), extra_json_schema={"enum": list(MEASURES)})
 ]
 By = Literal["users", "items"]
-
 
 SpaceName = Annotated[
     str | None, Parameter(description="Default: the one being served. Another must exist already.")
@@ -83,18 +84,17 @@ async def check_query(
     connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler
 ) -> None:
     """Litestar would pass over a misspelt or repeated parameter, and so do something else."""
-    known = handler.parsed_fn_signature.parameters
+    declared = handler.parsed_fn_signature.parameters
+    known = [name for name in declared if name not in _NOT_IN_QUERY]
     try:
-        given = parse_qs(
-            connection.scope["query_string"].decode(), keep_blank_values=True, errors="strict"
-        )
+        query = connection.scope["query_string"].decode()
+        given = parse_qs(query, keep_blank_values=True, errors="strict")
     except UnicodeError:
         raise InputError("the query is not UTF-8; percent-encode its UTF-8 bytes") from None
     for name, values in given.items():
-        if name not in known or name in ("data", "scope"):
-            names = ", ".join(each for each in known if each not in ("data", "scope"))
-            raise InputError(f"there is no parameter {quote(name)} here, only: {names}")
-        if len(values) > 1 and known[name].raw != Ids:
+        if name not in known:
+            raise InputError(f"there is no parameter {quote(name)} here, only: {', '.join(known)}")
+        if len(values) > 1 and declared[name].raw != Ids:
             raise InputError(f"{name} takes one value; send a request for each")
 
 

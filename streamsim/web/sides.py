@@ -63,12 +63,10 @@ def side_routes(backend: Backend, kind: Kind) -> Router:
         limit(data)
         asked = data if isinstance(data, PairQuery) else PairQuery(data)
         metric = asked.metric or metric
-        overlap = least_overlap(
-            scope, metric, min_overlap if asked.min_overlap is None else asked.min_overlap
-        )
-        return await backend.work_out(
-            space, lambda s: side(s).similarities(asked.pairs, metric, overlap)
-        )
+        if asked.min_overlap is not None:
+            min_overlap = asked.min_overlap
+        options = metric, least_overlap(scope, metric, min_overlap)
+        return await backend.work_out(space, lambda s: side(s).similarities(asked.pairs, *options))
 
     @get("/neighbors", opt=READ, responses=returns(list[Neighbor]))
     async def neighbors(
@@ -84,15 +82,8 @@ def side_routes(backend: Backend, kind: Kind) -> Router:
         space: SpaceName = None,
     ) -> Any:
         """The most similar, by value × overlap / (overlap + shrinkage)."""
-        options = (
-            k,
-            offset,
-            metric,
-            least_overlap(scope, metric, min_overlap),
-            shrinkage,
-            exclude,
-            among,
-        )
+        overlap = least_overlap(scope, metric, min_overlap)
+        options = k, offset, metric, overlap, shrinkage, exclude, among
         return await backend.work_out(space, lambda s: side(s).neighbors(id, *options))
 
     @get("/stats", responses=returns(Stats))
@@ -144,18 +135,6 @@ def side_routes(backend: Backend, kind: Kind) -> Router:
         erase = Space.erase_item if kind is Kind.ITEM else Space.erase_user
         return await logged(backend, space, lambda s: erase(s, id), wait, timeout)
 
-    handlers = [
-        similarity,
-        similarities,
-        neighbors,
-        stats,
-        explain,
-        search,
-        labels,
-        label,
-        hidden,
-        hide,
-        unhide,
-        erase,
-    ]
+    comparing = [similarity, similarities, neighbors, stats, explain]
+    handlers = [*comparing, search, labels, label, hidden, hide, unhide, erase]
     return Router(f"/v1/{kind.plural}", route_handlers=handlers, tags=[kind.plural])
