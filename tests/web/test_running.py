@@ -2,14 +2,16 @@
 
 import os
 import signal
+import socket
 import subprocess
 import threading
 from itertools import count
 
 import httpx
+import pytest
 
 import streamsim
-from tests.support.commands import start
+from tests.support.commands import run, start
 from tests.support.servers import free_port, until
 from tests.support.service import answers, serving
 
@@ -103,3 +105,13 @@ def test_a_workers_own_metrics(server, cli):
     finally:
         worker.terminate()
     assert worker.wait(60) == 0
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_a_metrics_port_in_use_is_bad_input(cli, processes):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        refused = run(
+            "worker", "--burst", "--processes", processes, "--metrics-port", port, expect=2
+        )
+    assert f"port {port} (Address already in use); try another --metrics-port" in refused.stderr

@@ -71,7 +71,13 @@ def _metrics(space: Space, host: str, port: int | None) -> Callable[[Applied], N
 
     metrics = Metrics(space)
     if port is not None:
-        start_http_server(whole("--metrics-port", port, 0, 65535), host, metrics.registry)
+        try:
+            start_http_server(whole("--metrics-port", port, 0, 65535), host, metrics.registry)
+        except OSError as error:
+            raise InputError(
+                f"cannot serve metrics on {host} port {port} ({error.strerror}); "
+                "try another --metrics-port or --metrics-host"
+            ) from None
     return metrics.record_batch
 
 
