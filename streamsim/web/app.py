@@ -21,7 +21,7 @@ from streamsim.web import errors
 from streamsim.web.access import OPEN, READ, Keys
 from streamsim.web.backend import Backend
 from streamsim.web.ratings import rating_routes
-from streamsim.web.shapes import SpaceName, check_query, returns
+from streamsim.web.shapes import SpaceName, check_body, check_query, returns
 from streamsim.web.sides import side_routes
 
 _STATIC = Path(__file__).with_name("static")
@@ -44,7 +44,7 @@ def create_app(space: Space, keys: Keys) -> Litestar:
     api = [rating_routes(backend), *(side_routes(backend, kind) for kind in KINDS)]
     return Litestar(
         [
-            Router("/", route_handlers=api, guards=[check_query]),
+            Router("/", route_handlers=api, guards=[check_query, check_body]),
             _status_routes(backend, metrics),
             _page_routes(),
         ],

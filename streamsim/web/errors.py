@@ -1,6 +1,7 @@
 """One shape for every error, and the status for each kind."""
 
 import logging
+import re
 from typing import Any
 
 from litestar import Request, Response
@@ -30,6 +31,7 @@ _CLEARER = {
     "data: 'data'": "the body is empty; send JSON",
     "Request Entity Too Large": f"the body is over {MAX_BODY_BYTES:,} bytes; send several requests",
 }
+_IN_A_LIST = re.compile(r"(?P<cause>.*) - at `\$\.data\[(?P<row>\d+)\]\.?(?P<field>.*)`", re.DOTALL)
 
 
 class Problem(Struct):
@@ -48,12 +50,18 @@ def respond(_: Request[Any, Any, Any], error: Exception) -> Response[Problem]:
             headers = {"Retry-After": "1"} if status == 503 else None
             return Response(Problem(word, message), status_code=status, headers=headers)
     if isinstance(error, HTTPException) and error.status_code < 500:
-        faults = error.extra if isinstance(error.extra, list) else []
-        message = (
-            "; ".join(f"{f.get('key', 'request')}: {f['message']}" for f in faults) or error.detail
-        )
-        message = _CLEARER.get(message, message)
-        problem = Problem(_BY_STATUS.get(error.status_code, "bad_input"), message)
+        problem = Problem(_BY_STATUS.get(error.status_code, "bad_input"), _message(error))
         return Response(problem, status_code=error.status_code, headers=error.headers)
     logging.getLogger("streamsim").error("a request failed", exc_info=error)
     return Response(Problem("internal", "streamsim has a fault; see its log"), status_code=500)
+
+
+def _message(error: HTTPException) -> str:
+    # If the body is a list, Litestar drops the place of a fault. msgspec's own error has it.
+    if found := _IN_A_LIST.fullmatch(str(error.__cause__)):
+        cause = f"{found['field']}: {found['cause']}" if found["field"] else found["cause"]
+        return f"row {found['row']} (counting from 0): {cause}"
+    faults = error.extra if isinstance(error.extra, list) else []
+    message = "; ".join(f"{fault.get('key', 'request')}: {fault['message']}" for fault in faults)
+    message = message or error.detail
+    return _CLEARER.get(message, message)

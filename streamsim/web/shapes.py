@@ -1,12 +1,13 @@
 """What requests may hold, and their limits."""
 
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from functools import cache
 from types import GenericAlias
 from typing import Annotated, Any, Literal, get_args, get_origin
 from urllib.parse import parse_qs
 
-from litestar.connection import ASGIConnection
+from litestar.connection import ASGIConnection, Request
 from litestar.handlers import BaseRouteHandler
 from litestar.openapi.datastructures import ResponseSpec
 from litestar.params import Parameter
@@ -96,6 +97,16 @@ async def check_query(
             raise InputError(f"there is no parameter {quote(name)} here, only: {', '.join(known)}")
         if len(values) > 1 and declared[name].raw != Ids:
             raise InputError(f"{name} takes one value; send a request for each")
+
+
+async def check_body(
+    connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler
+) -> None:
+    """The parser would say only that byte 0 is invalid, and editors do not show that byte."""
+    if "data" in handler.parsed_fn_signature.parameters and isinstance(connection, Request):
+        body = await connection.body()
+        if body.startswith(BOM_UTF8):
+            raise InputError("the body starts with a byte order mark; send UTF-8 without a BOM")
 
 
 def limit(body: object) -> None:

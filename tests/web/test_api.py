@@ -107,6 +107,10 @@ GOOD = {"user": "a", "item": "b", "rating": 1}
     ("path", "body", "status", "message"),
     [
         ("ratings", [GOOD, GOOD | {"rating": 1e9}], 400, "row 1"),
+        ("ratings", [GOOD, GOOD | {"rating": "x"}], 400, "row 1 (counting from 0): rating: Exp"),
+        ("ratings", [GOOD, GOOD, {"user": 1}], 400, "row 2 (counting from 0): Object missing"),
+        ("ratings", [None], 400, "row 0 (counting from 0): Expected `object`"),
+        ("users/similarities", [[1, 2], [1, None]], 400, "row 1"),
         ("ratings", GOOD | {"user": True}, 400, "user"),
         ("ratings", GOOD | {"time": 1}, 400, "time"),
         ("ratings", [GOOD] * (shapes.MAX_LIST + 1), 400, "10000"),
@@ -149,6 +153,13 @@ def test_bodies_that_are_hardly_json(api):
             "/v1/ratings", content=body, headers={"Content-Type": "application/json"}
         )
         assert (refused.status_code, "JSON" in refused.json()["message"]) == (400, True)
+
+
+def test_a_byte_order_mark_is_named(api):
+    body = json.dumps(GOOD).encode("utf-8-sig")
+    refused = api.post("/v1/ratings", content=body, headers={"Content-Type": "application/json"})
+    assert refused.status_code == 400
+    assert "byte order mark" in refused.json()["message"]
 
 
 def test_a_form_is_not_json(api):
