@@ -53,9 +53,6 @@ def to_names(ids: Ids) -> list[bytes] | None:
     """A list of ids, or one on its own."""
     if ids is None:
         return None
-    return list(
-        map(
-            to_name,
-            ids if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids],
-        )
-    )
+    if isinstance(ids, Iterable) and not isinstance(ids, str | bytes):
+        return list(map(to_name, ids))
+    return [to_name(ids)]

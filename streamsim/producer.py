@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 
+from streamsim.engine.tuning import Tuning
 from streamsim.errors import OverloadedError, RetryableError
 from streamsim.events.ids import Id, Kind, to_name
 from streamsim.events.precision import Precision
@@ -16,38 +17,35 @@ MAX_BACKLOG = 5_000_000
 """About 120 MB of log, and the work of a minute or a few."""
 
 _RECHECK_SECONDS = 1.0
-_PACE_EVENTS = 2_000_000  # one of the worker's largest batches
 
 
 class Producer:
     """Checks an event before it creates the space, so that a refused one fixes no settings."""
 
     def __init__(self, catalog: Catalog, max_backlog: int) -> None:
-        self.max_backlog = max_backlog
+        self._max_backlog = max_backlog
         self._room = 0
         self._catalog = catalog
         self._log = Log(catalog)
         self._admitted: tuple[float, Definition] | None = None
 
     def rate(self, user: Id, item: Id, rating: object, timestamp: Timestamp) -> str:
-        def fields(precision: Precision) -> entries.Fields:
-            precision.to_steps(rating)
-            return _plain(user, item, str(rating), timestamp)
-
-        return self._append(fields)
+        definition = self._recently_admitted()
+        (definition.settings if definition else self._catalog.settings()).precision.to_steps(rating)
+        return self._append(_plain(user, item, str(rating), timestamp))
 
     def unrate(self, user: Id, item: Id, timestamp: Timestamp) -> str:
-        return self._append(lambda _: _plain(user, item, None, timestamp))
+        return self._append(_plain(user, item, None, timestamp))
 
     def erase(self, kind: Kind, id: Id) -> str:
         if self._log.extent().last == START:
             self._catalog.existing()  # a mistyped space must not seem to have erased anyone
-        self._append(lambda _: entries.erasure(kind, to_name(id)))
+        self._append(entries.erasure(kind, to_name(id)))
         return self._log.append(entries.MARK)  # the last entry is never trimmed: let it be this
 
     def set_aside(self, reason: str, value: bytes) -> str:
         """Record something that could not be an event among the rejections."""
-        return self._append(lambda _: entries.invalid(reason, value))
+        return self._append(entries.invalid(reason, value))
 
     def rate_tables(self, check: Callable[[Precision], Iterable[Events]]) -> str:
         """Log tables of events, once all of them have passed their checks."""
@@ -61,10 +59,10 @@ class Producer:
         """Log any number of checked tables, calling `wait` whenever the backlog grows long."""
 
         def paced() -> Iterator[Events]:
-            limit, unchecked = min(self.max_backlog // 2, _PACE_EVENTS), 0
+            limit, unchecked = min(self._max_backlog // 2, Tuning.batch_events), 0
             for table in tables:
                 if unchecked + len(table.rows) > limit or not unchecked:
-                    if self.backlog(self._catalog.ensure()) + len(table.rows) > limit // 2:
+                    if self._backlog(self._catalog.ensure()) + len(table.rows) > limit // 2:
                         wait()
                     self.admit()
                     unchecked = 0
@@ -91,17 +89,17 @@ class Producer:
         shards = self._catalog.shards(definition)
         for link in {self._catalog.link, *(shard.link for shard in shards)}:
             health.require_safe(link)
-        waiting = self.backlog(definition)
-        if waiting >= self.max_backlog:
+        waiting = self._backlog(definition)
+        if waiting >= self._max_backlog:
             raise OverloadedError(
                 f"{waiting:,} events are waiting to be applied, and the limit is "
-                f"{self.max_backlog:,}. Call wait() or start `streamsim worker`, then try again"
+                f"{self._max_backlog:,}. Call wait() or start `streamsim worker`, then try again"
             )
-        self._room = self.max_backlog - waiting
+        self._room = self._max_backlog - waiting
         self._admitted = time.monotonic() + _RECHECK_SECONDS, definition
         return definition
 
-    def backlog(self, definition: Definition) -> int:
+    def _backlog(self, definition: Definition) -> int:
         states = [shard.read_state() for shard in self._catalog.shards(definition)]
         extent = self._log.extent()
         return max(backlog(extent, state) for state in states)
@@ -111,17 +109,14 @@ class Producer:
 
     def _recently_admitted(self) -> Definition | None:
         """The checks take several round trips, so they are not made for every event."""
-        admitted = self._admitted
-        return (
-            admitted[1] if admitted and self._room > 0 and time.monotonic() < admitted[0] else None
-        )
+        until, definition = self._admitted or (0, None)
+        return definition if self._room > 0 and time.monotonic() < until else None
 
-    def _append(self, fields: Callable[[Precision], entries.Fields]) -> str:
-        if not (definition := self._recently_admitted()):
-            fields(self._catalog.settings().precision)
-            definition = self.admit()
+    def _append(self, fields: entries.Fields) -> str:
+        if not self._recently_admitted():
+            self.admit()
         self._room -= 1
-        return self._log.append(fields(definition.settings.precision))
+        return self._log.append(fields)
 
 
 def _plain(user: Id, item: Id, rating: str | None, timestamp: Timestamp) -> entries.Fields:

@@ -59,13 +59,14 @@ class Space:
     """One named set of ratings. Safe to share between threads, and across forks."""
 
     def __init__(self, catalog: Catalog, max_backlog: int = MAX_BACKLOG) -> None:
-        self._catalog = catalog
-        self._producer = Producer(catalog, max_backlog)
         self._viewer = Viewer(catalog)
-        self._waiter = Waiter(catalog)
         self.name = catalog.name
         self.users = Side(Kind.USER, catalog, self._viewer)
         self.items = Side(Kind.ITEM, catalog, self._viewer)
+        # For the worker, the command line and the HTTP API. These three may change in any release.
+        self.catalog = catalog
+        self.producer = Producer(catalog, max_backlog)
+        self.waiter = Waiter(catalog)
 
     def __enter__(self) -> Self:
         return self
@@ -74,24 +75,24 @@ class Space:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Space {self.name!r} at {self._catalog.server.where}>"
+        return f"<Space {self.name!r} at {self.catalog.server.where}>"
 
     def close(self) -> None:
         """Close idle connections. A private server keeps running."""
-        self._catalog.server.close()
+        self.catalog.server.close()
 
     @property
     def settings(self) -> Settings:
         """The stored settings, or else those that the first write will fix."""
-        return self._catalog.settings()
+        return self.catalog.settings()
 
     def create(self) -> Settings:
         """Fix the settings now. Harmless if the space exists with the same ones."""
-        return self._producer.admit().settings
+        return self.producer.admit().settings
 
     def rate(self, user: Id, item: Id, rating: float | str, timestamp: Timestamp = None) -> str:
         """Log a rating, which replaces any earlier one. Returns its position in the log."""
-        return self._producer.rate(user, item, rating, timestamp)
+        return self.producer.rate(user, item, rating, timestamp)
 
     def rate_many(self, rows: Iterable[Sequence[Any]] | Any) -> str:
         """Log `(user, item, rating[, timestamp])` rows, or a pandas, Polars or Arrow table.
@@ -99,22 +100,22 @@ class Space:
         If any row is invalid, none is logged. Returns the position of the last.
         """
         if hasattr(rows, "columns") or hasattr(rows, "__arrow_c_stream__"):
-            from streamsim.io.reading import from_table
+            from streamsim.io.frames import from_frame
 
-            return self._producer.rate_tables(lambda precision: from_table(rows, precision))
-        return self._producer.rate_tables(lambda precision: table.from_tuples(rows, precision))
+            return self.producer.rate_tables(lambda precision: from_frame(rows, precision))
+        return self.producer.rate_tables(lambda precision: table.from_tuples(rows, precision))
 
     def unrate(self, user: Id, item: Id, timestamp: Timestamp = None) -> str:
         """Log the removal of a rating. Returns its position in the log."""
-        return self._producer.unrate(user, item, timestamp)
+        return self.producer.unrate(user, item, timestamp)
 
     def erase_user(self, id: Id) -> str:
         """Forget a user entirely. Logged like any event; older ones that follow are dropped."""
-        return self._producer.erase(Kind.USER, id)
+        return self.producer.erase(Kind.USER, id)
 
     def erase_item(self, id: Id) -> str:
         """The same for an item."""
-        return self._producer.erase(Kind.ITEM, id)
+        return self.producer.erase(Kind.ITEM, id)
 
     def wait(
         self, position: str | None = None, timeout: float | None = None, apply: bool = True
@@ -123,7 +124,7 @@ class Space:
 
         If no worker is alive, this applies the events itself, unless `apply` is false.
         """
-        self._waiter.wait(position, None if timeout is None else number("timeout", timeout), apply)
+        self.waiter.wait(position, None if timeout is None else number("timeout", timeout), apply)
 
     def rating(self, user: Id, item: Id) -> float | None:
         return self._viewer.run(rating, to_name(user), to_name(item))
@@ -181,8 +182,8 @@ class Space:
 
     def rejected(self, limit: int = 100) -> list[Rejection]:
         """The latest events that were set aside, oldest first. The last 1,000 are kept."""
-        definition, limit = self._catalog.read(), whole("limit", limit, 1)
-        return rejections.read(self._catalog.shards(definition)[0], limit) if definition else []
+        definition, limit = self.catalog.read(), whole("limit", limit, 1)
+        return rejections.read(self.catalog.shards(definition)[0], limit) if definition else []
 
     # The operations are imported when used, because they load SciPy or numba.
 
@@ -193,7 +194,7 @@ class Space:
         from streamsim.operations.verify import verify
 
         sample = None if sample is None else whole("sample", sample, 1)
-        return verify(self._catalog, sample, self.wait, on_progress)
+        return verify(self.catalog, sample, self.wait, on_progress)
 
     def rebuild(
         self,
@@ -208,8 +209,8 @@ class Space:
         """
         from streamsim.operations.rebuild import rebuild
 
-        settings = rebuild(self._catalog, changes, force, self._waiter.tuning, on_progress)
-        self._producer.reset()
+        settings = rebuild(self.catalog, changes, force, self.waiter.tuning, on_progress)
+        self.producer.reset()
         return settings
 
     def backup(self, path: str | PathLike[str]) -> int:
@@ -220,18 +221,18 @@ class Space:
             self.wait()
         except (DamageError, LogLostError, OverloadedError) as error:
             logging.getLogger("streamsim").warning("Leaving out events not yet applied: %s", error)
-        return backup.write(self._catalog, Path(path))
+        return backup.write(self.catalog, Path(path))
 
     def restore(self, path: str | PathLike[str], replace: bool = False) -> None:
         """Make this space from a backup. If it exists, that is an error unless `replace` is set."""
         from streamsim.operations.restore import restore
 
-        restore(self._catalog, Path(path), replace, self._waiter.tuning)
-        self._producer.reset()
+        restore(self.catalog, Path(path), replace, self.waiter.tuning)
+        self.producer.reset()
 
     def drop(self) -> bool:
         """Delete the space and all that is in it. Returns whether it existed."""
         from streamsim.operations.drop import drop
 
-        self._producer.reset()
-        return drop(self._catalog)
+        self.producer.reset()
+        return drop(self.catalog)

@@ -7,8 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import InputError, WaitTimeoutError
 from streamsim.store.catalog import Catalog, Definition
@@ -21,6 +19,12 @@ if TYPE_CHECKING:
     from streamsim.engine.consumer import Consumer
 
 _BLOCK_MS = 100
+
+
+def _load_numba() -> None:
+    from streamsim.engine import jit
+
+    jit.start()
 
 
 class Waiter:
@@ -52,25 +56,19 @@ class Waiter:
 
     def prepare(self) -> None:
         """If we will have to apply events ourselves, start loading numba while others are read."""
-
-        def load() -> None:
-            from streamsim.engine import consumer, jit  # noqa: F401
-
-            jit.group(np.zeros(0, np.uint32), np.zeros(0, np.int32))
-
         if not self._catalog.workers.alive():
-            threading.Thread(target=load).start()
+            threading.Thread(target=_load_numba).start()
 
     def _reached(
         self, goal: tuple[int, int], apply: bool, patient: bool, check_time: Callable[[], None]
     ) -> bool:
         """Make one round of the shards."""
-        definition = self._definition = self._definition or self._catalog.read()
         if goal == order(START):
             definition = self._catalog.read()
             for shard in self._catalog.shards(definition) if definition else ():
                 self._log.check(shard)  # the log is empty: is it new, or was it deleted?
             return True
+        definition = self._definition = self._definition or self._catalog.read()
         if definition is None and (not apply or self._log.extent().last == START):
             time.sleep(_BLOCK_MS / 1000)
             return False
@@ -84,12 +82,15 @@ class Waiter:
                 self._definition = None
                 self._catalog.require_whole(definition)
                 return False
-            if not progress.reached and not progress.held and not apply:
+            if progress.reached:
+                continue
+            if progress.held:
+                reached = False
+            elif apply:
+                reached &= self._apply(definition, shard, goal, check_time)
+            else:
                 self._log.check(shard)  # that may be why there is no worker
-            if not progress.reached:
-                reached &= not self._worker_seen and self._apply(
-                    definition, shard, goal, check_time
-                )
+                reached = False
         return reached
 
     def _apply(
@@ -109,7 +110,8 @@ class Waiter:
             consumers = self._consumers.get(definition.generation, {})
             self._consumers = {definition.generation: consumers}
             if shard.index not in consumers:
-                consumers[shard.index] = Consumer(self._catalog, definition, shard, self.tuning)
+                tuning = self.tuning.shared_by(definition.settings.shards)
+                consumers[shard.index] = Consumer(self._catalog, definition, shard, tuning)
             consumer = consumers[shard.index]
             consumer.after_slice = check_time
             # If its connection broke, the call below finds out whether Redis is back.

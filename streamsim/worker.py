@@ -6,7 +6,6 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from secrets import token_hex
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -51,7 +50,7 @@ class Worker:
         tuning: Tuning | None = None,
         on_batch: Callable[[Applied], None] | None = None,
     ) -> None:
-        self._catalog = space._catalog
+        self._catalog = space.catalog
         self._log = Log(self._catalog)
         self._tuning = tuning or Tuning()
         self._on_batch = on_batch
@@ -69,7 +68,8 @@ class Worker:
         from streamsim.engine.warmup import warm_up
 
         # A wrong URL or setting is reported at once. With no settings, the first write fixes them.
-        self._catalog.ensure() if self._catalog.requested else self._catalog.read()
+        if self._catalog.read() is None and self._catalog.requested:
+            self._catalog.ensure()
         warm_up()
         self._burst = burst
         next_heartbeat = 0.0
@@ -101,11 +101,9 @@ class Worker:
     def _definition(self) -> Definition | None:
         """Events that were logged by plain XADD create the space too."""
         definition = self._catalog.read()
-        return (
-            self._catalog.ensure()
-            if not definition and self._log.extent().last != START
-            else definition
-        )
+        if definition is None and self._log.extent().last != START:
+            return self._catalog.ensure()
+        return definition
 
     def _caught_up(self, definition: Definition | None) -> bool:
         last = order(self._log.extent().last)
@@ -126,7 +124,7 @@ class Worker:
         rank = names.index(self._name) if self._name in names else 0
         mine = shards[rank % len(shards) :: len(names) or 1]
         self._keep_only({(definition.generation, shard.index) for shard in mine})
-        tuning = replace(self._tuning, cache_bytes=self._tuning.cache_bytes // len(mine))
+        tuning = self._tuning.shared_by(len(mine))
         for shard in mine:
             if (definition.generation, shard.index) not in self._tasks:
                 stop = threading.Event()

@@ -14,7 +14,7 @@ from streamsim.engine.warmup import warm_up
 
 def main(url: str, space: str, index: str) -> None:
     warm_up()
-    catalog = streamsim.connect(url, space)._catalog
+    catalog = streamsim.connect(url, space).catalog
     definition = catalog.existing()
     consumer = Consumer(catalog, definition, catalog.shards(definition)[int(index)], Tuning())
     with consumer.turn():

@@ -1,5 +1,7 @@
 """The command line: parse, call the Python interface, present."""
 
+import atexit
+import gc
 import sys
 
 from streamsim.cli.app import make_app
@@ -9,6 +11,10 @@ from streamsim.service import logs
 
 
 def main() -> None:
+    # Importing numba makes some 200,000 objects, which all live until the end. Searching them for
+    # garbage, over and over at the start and again at exit, would take a third of a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     logs.configure()
     asked = sys.argv[1] if len(sys.argv) > 1 else None
     try:

@@ -1,14 +1,17 @@
 """Adding up one row at a time in a dense scratch array (Gustavson's sparse product)."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from streamsim.engine.jit import Array, Record, inline, load, loop, trailing_zeros, wide
+from streamsim.engine.jit import Array, Record, inline, load_word, prefetch, trailing_zeros, wide
 from streamsim.engine.jobs import entry_size
+from streamsim.engine.lanes import Lanes, get, lanes, narrow, put, same, table
 from streamsim.engine.plan import UNSEEN
 from streamsim.engine.touched import Touched
 from streamsim.errors import DamageError
+
+_SHARES_AHEAD, _RATINGS_AHEAD, _RATINGS_A_LINE = 2, 128, 8
 
 
 class Scratch(NamedTuple):
@@ -18,7 +21,7 @@ class Scratch(NamedTuple):
     """
 
     sums: Array
-    """Six for each partner."""
+    """For each partner, a cell whose first field is left at zero."""
     bits: Array
     """A bit for each partner whose sums may be set."""
     upper_bits: Array
@@ -29,71 +32,86 @@ class Scratch(NamedTuple):
     @classmethod
     def make(cls, ids: int) -> "Scratch":
         words = -(-ids // 4096)
-        shapes = (4096 * words, 6), 64 * words, words, (4096 * words, 7)
-        return cls(*(np.zeros(shape, np.int64) for shape in shapes))
+        bits, upper_bits = np.zeros(64 * words, np.int64), np.zeros(words, np.int64)
+        return cls(table(4096 * words), bits, upper_bits, table(4096 * words))
 
 
-@loop
-def add_changes(scratch: Scratch, touched: Touched, row: int, ids: int) -> None:
+@inline
+def mark_all(scratch: Scratch, ids: int) -> None:
+    """For a row that has a good share of all ids, this is quicker than marking each partner."""
+    for partner in range(0, ids, 64):
+        _mark(scratch, partner)
+        scratch.bits[partner >> 6] = -1
+
+
+@inline
+def add_changes(scratch: Scratch, touched: Touched, row: int, marking: bool) -> None:
     """Add what the batch does to a row."""
-    ratings, rows, share_starts, all_shares, bounds = touched
-    shares = all_shares[share_starts[row] : share_starts[row + 1]]
-    sums, bits, upper_bits, _ = scratch
-    for own in shares:
-        start, stop = own["start"], own["stop"]
-        if own["old"] > UNSEEN:
-            for at in range(np.uint64(start), np.uint64(stop)):
-                if ratings[at]["old"] > UNSEEN:
-                    _add(sums, ratings[at]["entity"], -1, own["old"], ratings[at]["old"])
-        if own["new"] > UNSEEN:
-            for at in range(np.uint64(start), np.uint64(stop)):
-                if ratings[at]["new"] > UNSEEN:
-                    _add(sums, ratings[at]["entity"], 1, own["new"], ratings[at]["new"])
-    if bounds[row]["entries"] > ids:
-        for partner in range(0, ids, 64):
-            _mark(bits, upper_bits, partner)
-            bits[partner >> 6] = -1
-    else:
-        for own in shares:
-            for at in range(own["start"], own["stop"]):
-                _mark(bits, upper_bits, ratings[at]["entity"])
-    for field in range(6):
-        sums[rows[row], field] = 0  # an entity is not its own partner
+    before, after, sums = touched.before, touched.after, scratch.sums
+    shares = touched.shares[touched.share_starts[row] : touched.share_starts[row + 1]]
+    for k in range(len(shares)):
+        # In a large batch, each share's ratings are somewhere else in main memory.
+        soon = shares[min(k + _SHARES_AHEAD, len(shares) - 1)]
+        start, stop = wide(soon["start"]), wide(soon["stop"])
+        for at in range(start, min(stop, start + _RATINGS_AHEAD), _RATINGS_A_LINE):
+            prefetch(after, at)
+
+        share = shares[k]
+        old, new, start, stop = share["old"], share["new"], share["start"], share["stop"]
+        if old > UNSEEN:
+            for other in before[start:stop]:
+                if other["steps"] > UNSEEN:
+                    _add(sums, other["entity"], same(0) - _cell(old, other["steps"]))
+        if new > UNSEEN:
+            for other in after[start:stop]:
+                if other["steps"] > UNSEEN:
+                    _add(sums, other["entity"], _cell(new, other["steps"]))
+        if marking:
+            for other in after[start:stop]:
+                _mark(scratch, wide(other["entity"]))
+    put(sums, touched.rows[row], same(0))  # an entity is not its own partner
 
 
-@loop
-def add_page(scratch: Scratch, page: Record, stored: Array, at: int) -> None:
-    """Add a stored page, whose base starts at `at` and is followed by its tail."""
-    sums, bits, upper_bits, _ = scratch
-    factor = wide(page["factor"])
-    square = factor * factor
+@inline
+def add_base(scratch: Scratch, page: Record, base: Array, marking: bool) -> None:
     w = page["widths"]
-    w0, w1, w2, w3, w4, w5, w6 = w[0], w[1], w[2], w[3], w[4], w[5], w[6]
-    a2 = w0 + abs(w1)
-    a3 = a2 + abs(w2)
-    a4 = a3 + abs(w3)
-    a5 = a4 + abs(w4)
-    a6 = a5 + abs(w5)
-    singles_at = at + page["base_bytes"] - page["singles"] * entry_size(page)
-    size = page["cell_size"]
-    for cell in range(singles_at - page["cells"] * size, singles_at, size):
-        partner = _checked(load(stored, cell, w0), len(sums))
-        _mark(bits, upper_bits, int(partner))
-        sums[partner, 0] += load(stored, cell + w0, w1)
-        sums[partner, 1] += load(stored, cell + a2, w2) * factor
-        sums[partner, 2] += load(stored, cell + a3, w3) * factor
-        sums[partner, 3] += load(stored, cell + a4, w4) * square
-        sums[partner, 4] += load(stored, cell + a5, w5) * square
-        sums[partner, 5] += load(stored, cell + a6, w6) * square
-    width = wide(page["rating_width"])
-    for entry in range(singles_at, at + page["base_bytes"] + page["tail_bytes"], entry_size(page)):
-        partner = _checked(load(stored, entry, w0), len(sums))
-        tagged, y = load(stored, entry + w0, -width), load(stored, entry + w0 + width, -width)
-        _mark(bits, upper_bits, int(partner))
-        _add(sums, partner, 1 - 2 * (tagged & 1), (tagged >> 1) * factor, y * factor)
+    widths = lanes(w[0], w[1], w[2], w[3], w[4], w[5], w[6])
+    masks, signs = _masks(widths)
+    n, x, y, xx, yy, xy = field_offsets(page)
+    factor = wide(page["factor"])
+    scale = lanes(0, 1, factor, factor, factor * factor, factor * factor, factor * factor)
+
+    size, singles_at = wide(page["cell_size"]), len(base) - page["singles"] * entry_size(page)
+    for at in range(singles_at - page["cells"] * size, singles_at, size):
+        words = lanes(
+            0,
+            load_word(base, at + n),
+            load_word(base, at + x),
+            load_word(base, at + y),
+            load_word(base, at + xx),
+            load_word(base, at + yy),
+            load_word(base, at + xy),
+        )
+        partner = _partner(scratch, load_word(base, at) & masks[0], marking)
+        _add(scratch.sums, partner, ((words & masks ^ signs) - signs) * scale)
+    add_entries(scratch, page, base[singles_at:], marking)
 
 
-@loop
+@inline
+def add_entries(scratch: Scratch, page: Record, entries: Array, marking: bool) -> None:
+    """Add a page's singles, or its tail."""
+    factor, width = wide(page["factor"]), wide(page["rating_width"])
+    x_at = wide(page["widths"][0])
+    mask, spare = (1 << 8 * x_at) - 1, 64 - 8 * width
+    for at in range(0, len(entries), entry_size(page)):
+        partner = _partner(scratch, load_word(entries, at) & mask, marking)
+        tagged = load_word(entries, at + x_at) << spare >> spare
+        y = load_word(entries, at + x_at + width) << spare >> spare
+        cell, removed = _cell((tagged >> 1) * factor, y * factor), same(-(tagged & 1))
+        _add(scratch.sums, partner, (cell ^ removed) - removed)
+
+
+@inline
 def drain(scratch: Scratch) -> int:
     """Move the row from `sums` to `drained`, and return its length."""
     sums, bits, upper_bits, drained = scratch
@@ -105,36 +123,57 @@ def drain(scratch: Scratch) -> int:
             words &= words - 1
             marked, bits[word] = bits[word], 0
             while marked:
-                partner = np.uint64(64 * word + trailing_zeros(marked))
+                partner = 64 * word + trailing_zeros(marked)
                 marked &= marked - 1
-                cell = np.uint64(end)
-                drained[cell, 0] = partner
-                end += sums[partner, 0] != 0
-                for field in range(6):
-                    drained[cell, 1 + field], sums[partner, field] = sums[partner, field], 0
+                cell = get(sums, partner)
+                put(drained, end, cell | lanes(partner, 0, 0, 0, 0, 0, 0))
+                put(sums, partner, same(0))
+                end += cell[1] != 0
     return end
 
 
 @inline
-def _checked(partner: int, ids: int) -> Any:
-    if partner >= ids:
+def field_offsets(page: Record) -> tuple[int, int, int, int, int, int]:
+    """Where each of the six sums starts in a stored cell."""
+    w = page["widths"]
+    n = wide(w[0])
+    x = n + abs(w[1])
+    y = x + abs(w[2])
+    xx = y + abs(w[3])
+    yy = xx + abs(w[4])
+    return n, x, y, xx, yy, yy + abs(w[5])
+
+
+@inline
+def _masks(widths: Lanes) -> tuple[Lanes, Lanes]:
+    """The bits of each field, and its sign bit if it has one."""
+    signed = widths >> same(63)
+    top = same(1) << ((widths ^ signed) - signed) * same(8) - same(1)
+    return top | top - same(1), top & signed
+
+
+@inline
+def _cell(x: int, y: int) -> Lanes:
+    """What one shared rating adds: 1, x, y, x², y² and xy."""
+    return narrow(lanes(0, 1, x, 1, x, y, x)) * narrow(lanes(0, 1, 1, y, x, y, y))
+
+
+@inline
+def _add(sums: Array, partner: int, cell: Lanes) -> None:
+    put(sums, partner, get(sums, partner) + cell)
+
+
+@inline
+def _partner(scratch: Scratch, stored: int, marking: bool) -> int:
+    if stored >= len(scratch.sums):
         raise DamageError("a page names an id that was never issued")
-    return np.uint64(partner)
+    if marking:
+        _mark(scratch, stored)
+    return stored
 
 
 @inline
-def _add(sums: Array, partner: int, sign: int, x: int, y: int) -> None:
-    sums[partner, 0] += sign
-    sums[partner, 1] += sign * x
-    sums[partner, 2] += sign * y
-    sums[partner, 3] += sign * x * x
-    sums[partner, 4] += sign * y * y
-    sums[partner, 5] += sign * x * y
-
-
-@inline
-def _mark(bits: Array, upper_bits: Array, partner: int) -> None:
-    word = wide(partner) >> 6
-    if bits[word] == 0:
-        upper_bits[word >> 6] |= 1 << (word & 63)
-    bits[word] |= 1 << (wide(partner) & 63)
+def _mark(scratch: Scratch, partner: int) -> None:
+    word = partner >> 6
+    scratch.upper_bits[word >> 6] |= 1 << (word & 63)
+    scratch.bits[word] |= 1 << (partner & 63)

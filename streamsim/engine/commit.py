@@ -5,34 +5,33 @@ last saw its own token and serial number there. Each moves the *cursor*: the ste
 has reached, and how many of that step's units are done.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from streamsim.engine.jit import Array
+from streamsim.engine.wire import Packed
 from streamsim.errors import DamageError
 from streamsim.store.lease import Lease, LeaseLostError
-from streamsim.store.link import Command, pack, pack_large, receive, send
+from streamsim.store.link import Command, pack, receive, send
+from streamsim.store.shard import Cursor
 
-COMMAND_BYTES = 400
+Commands: TypeAlias = Sequence[Command | Packed]
+
+KEY_BYTES = 800
 """About what writing one more key costs Redis, in bytes of payload."""
 
-_MULTI, _EXEC = pack(("MULTI",)), pack(("EXEC",))
-
-
-class Cursor(NamedTuple):
-    step: int = 0
-    done: int = 0
+_MULTI, _EXEC = Packed.of(("MULTI",)), Packed.of(("EXEC",))
 
 
 class Piece(NamedTuple):
     """Commands that must share a slice, and the cursor after them."""
 
     cursor: Cursor
-    commands: list[Command]
+    commands: Commands
 
 
 def chunks(weights: Array, start: int, limit: int) -> Iterator[tuple[int, int]]:
@@ -51,9 +50,9 @@ class Writer:
     def __init__(self, lease: Lease) -> None:
         self._lease = lease
         self._keys = lease.shard.keys
-        self._watch = pack(("WATCH", self._keys.state))
+        self._watch = Packed.of(("WATCH", self._keys.state))
         self._check = pack(("HMGET", self._keys.state, "owner", "serial"))
-        self._unconfirmed = 0
+        self._writing: Future[None] | None = None
         self.serial = 0
         """How many slices have ever been written to the shard."""
 
@@ -61,89 +60,81 @@ class Writer:
     def session(self, serial: int) -> Iterator[None]:
         with (
             self._lease.shard.link.session() as self._connection,
-            ThreadPoolExecutor(1) as self._sender,
+            ThreadPoolExecutor(1) as self._thread,
         ):
-            self.serial, self._unconfirmed = serial, 2
-            self._sending: Future[None] | None = None
-            send(self._connection, [self._watch, self._check])
+            self.serial, self._writing = serial, None
+            self._exchange([self._watch])
             yield
             self.read([("UNWATCH",)])
 
-    def read(self, commands: list[Command]) -> list[Any]:
+    def read(self, commands: Commands) -> list[Any]:
         """Read, fenced like a write: the kernels trust that nobody else has changed the shard."""
         self._confirm()
-        send(self._connection, [*map(pack, commands), self._check])
-        *replies, fence = receive(self._connection, len(commands) + 1)
-        self._require(*fence)
-        return replies
+        return self._exchange(list(map(Packed.of, commands)))
 
     def commit(
         self,
         pieces: Iterable[Piece],
         journal: Callable[[], bytes] | None,
         slice_bytes: int,
-        meanwhile: Callable[[bool], None],
+        after_slice: Callable[[], None],
     ) -> None:
-        """Write a batch. One that is being resumed has no `journal` to write.
-
-        `meanwhile` is called while Redis runs each slice, and told whether that is the last.
-        """
-        pending: list[bytes] = []
+        """Write a batch. One that is being resumed has no `journal` to write."""
+        pending: list[Packed] = []
         weight, cursor = 0, Cursor()
         for piece in pieces:
-            packed = list(map(pack_large, piece.commands))
-            more = sum(map(len, packed)) + COMMAND_BYTES * sum(map(len, piece.commands)) // 2
+            packed = list(map(Packed.of, piece.commands))
+            more = sum(len(each.data) + each.keys * KEY_BYTES for each in packed)
             if pending and weight + more > slice_bytes:
                 if journal:
                     self._write_journal(journal(), slice_bytes)
                     journal = None
                 self._write(pending, cursor)
-                meanwhile(False)
+                after_slice()
                 pending, weight = [], 0
             pending += packed
             weight, cursor = weight + more, piece.cursor
         if not journal:
-            pending.append(pack(("UNLINK", self._keys.journal)))
+            pending.append(Packed.of(("UNLINK", self._keys.journal)))
         self._write(pending, Cursor())
-        meanwhile(True)
-        self._confirm()
 
     def _write_journal(self, journal: bytes, slice_bytes: int) -> None:
         """Step 1. The cursor stays at zero, so a successor ignores a journal that is not whole."""
         key = self._keys.journal
         for at in range(0, len(journal), slice_bytes):
-            discard = [] if at else [pack(("UNLINK", key))]
-            self._write([*discard, pack(("RPUSH", key, journal[at : at + slice_bytes]))], Cursor())
+            commands = ("UNLINK", key), ("RPUSH", key, journal[at : at + slice_bytes])
+            self._write(list(map(Packed.of, commands[1:] if at else commands)), Cursor())
 
-    def _write(self, packed: list[bytes], cursor: Cursor) -> None:
-        """Send a slice. Its reply is read before the next, so Redis works while we compute."""
+    def _write(self, packed: list[Packed], cursor: Cursor) -> None:
+        """Write a slice. If there is more to compute, a thread does, so Redis works meanwhile."""
         self._confirm()
         self.serial += 1
-        step, done = cursor
-        move = pack(("HSET", self._keys.state, "serial", self.serial, "step", step, "done", done))
-        commands = [_MULTI, *packed, move, _EXEC, self._watch, self._check]
-        self._unconfirmed = len(commands)
-        if cursor.step:  # there is more to compute, and a large send blocks until Redis has read it
-            self._sending = self._sender.submit(send, self._connection, commands)
+        move = Packed.of(("HSET", self._keys.state, "serial", self.serial, *cursor.fields()))
+        transaction = [_MULTI, *packed, move, _EXEC, self._watch]
+        if cursor.step:
+            self._writing = self._thread.submit(self._transact, transaction)
         else:
-            send(self._connection, commands)
-
-    def _require(self, owner: bytes | None, serial: bytes | None) -> None:
-        if owner != self._lease.token or int(serial or 0) != self.serial:
-            raise LeaseLostError
+            self._transact(transaction)
 
     def _confirm(self) -> None:
-        if not self._unconfirmed:
-            return
-        if sending := self._sending:
-            self._sending = None
-            sending.result()
-        *transaction, _, fence = receive(self._connection, self._unconfirmed)
-        self._unconfirmed = 0
-        self._require(*fence)
-        results = transaction[-1] if transaction else []
+        """Wait for the slice that is being written, and raise if it failed."""
+        writing, self._writing = self._writing, None
+        if writing:
+            writing.result()
+
+    def _transact(self, transaction: list[Packed]) -> None:
+        results = self._exchange(transaction)[-2]
         if results is None:
             raise LeaseLostError
         for result in results:
             if isinstance(result, Exception):
                 raise DamageError(result)
+
+    def _exchange(self, packed: list[Packed]) -> list[Any]:
+        """The replies, provided that the shard is still ours and as we left it."""
+        send(self._connection, [*(each.data for each in packed), self._check])
+        replies = receive(self._connection, sum(each.commands for each in packed) + 1)
+        owner, serial = replies.pop()
+        if owner != self._lease.token or int(serial or 0) != self.serial:
+            raise LeaseLostError
+        return replies

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from streamsim.engine.commit import Cursor, Writer
+from streamsim.engine.commit import Writer
 from streamsim.engine.intake import Batch, Intake
 from streamsim.engine.mirror import Mirror
 from streamsim.engine.plan import Plan
@@ -16,7 +16,7 @@ from streamsim.store import display, health, sweep
 from streamsim.store.catalog import Catalog, Definition
 from streamsim.store.lease import Lease, LeaseLostError
 from streamsim.store.log import START, Log, order
-from streamsim.store.shard import Shard, State
+from streamsim.store.shard import Cursor, Shard, State
 
 _TIDY_SECONDS = 0.5
 _TIDY_EVENTS = 10_000
@@ -53,7 +53,7 @@ class Consumer:
             yield False
             return
         serial, state = int(stored.get(b"serial", 0)), State.parse(stored)
-        cursor = Cursor(int(stored.get(b"step", 0)), int(stored.get(b"done", 0)))
+        cursor = Cursor.parse(stored)
         with self._lease.kept(), self._writer.session(serial), self._noting_loss():
             if serial != self._serial or state != self.state or cursor.step:
                 self._serial = None
@@ -122,9 +122,8 @@ class Consumer:
         skipped = order(extent.deleted) > order(self._tidied[1].position)
         if skipped or not extent.continues_from(position):
             raise self._log.lost(position)
-        if self._trimmed != position and self._log.trim(
-            self._definition, self.shard.index, position
-        ):
+        index = self.shard.index
+        if self._trimmed != position and self._log.trim(self._definition, index, position):
             self._trimmed = position
         self._tidied = time.monotonic(), self.state
 
@@ -132,16 +131,11 @@ class Consumer:
         def journal() -> bytes:
             return plan.dump([side.totals for side in self._mirror.sides])
 
-        def meanwhile(last: bool) -> None:
-            self._mirror.strings.settle()
-            if not last:
-                self.after_slice()
-
         self._writer.commit(
             self._steps.pieces(plan, cursor),
             None if cursor.step else journal,
             self._tuning.slice_bytes,
-            meanwhile,
+            self.after_slice,
         )
         self._mirror.state, self._serial = plan.state, self._writer.serial
 
@@ -149,9 +143,7 @@ class Consumer:
         """Read the journal, and bring the mirror to where resolving that batch left it."""
         (pieces,) = self._writer.read([("LRANGE", self.shard.keys.journal, 0, -1)])
         plan, totals = Plan.parse(b"".join(pieces))
-        self._mirror.reserve(plan.state)
-        for side, issued in zip(self._mirror.sides, plan.state.ids_issued(), strict=True):
+        for side in self._mirror.sides:
+            side.issue(plan.new_names[side.kind])
             side.totals[plan.changed_ids(side.kind)] = totals[side.kind]
-            names = plan.new_names[side.kind]
-            side.learn(dict(zip(names, range(issued - len(names), issued), strict=True)))
         return plan

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from streamsim.engine.jit import Array
-from streamsim.engine.mirror import Mirror, grown, read_many
+from streamsim.engine.jit import Array, grown
+from streamsim.engine.mirror import Mirror, read_fields
+from streamsim.engine.strings import Strings
 from streamsim.errors import DamageError
 from streamsim.events.ids import Kind
 from streamsim.store.link import Command
@@ -29,16 +30,19 @@ class Directory:
         self._used = 1
         self.spans: Array = np.zeros(0, SPAN)
         self.pages: Array = np.zeros(1, PAGE)
+        keys = mirror.shard.keys
+        self.bases = Strings(keys.base[kind], mirror.writer, mirror.ring)
+        self.tails = Strings(keys.tail[kind], mirror.writer, mirror.ring)
 
-    def load(self, rows: Array, ids: int, first_new_id: int) -> None:
+    def load(self, rows: Array, first_new_id: int) -> None:
         """Make sure that these rows are known. Those from `first_new_id` on cannot be stored."""
-        self.spans = grown(self.spans, ids)
+        self.spans = grown(self.spans, self._mirror.sides[self._kind].issued)
         unknown = rows[self.spans["first"][rows] == 0]
         if not len(unknown):
             return
         self.spans[unknown] = (1, 0)
         if (shards := self._mirror.definition.settings.shards) > 1:
-            names = self._mirror.sides[self._kind].names(unknown.tolist())
+            names = self._mirror.sides[self._kind].names(unknown)
             owners = np.array([shard_of(name, shards) for name in names])
             unknown = unknown[owners == self._mirror.shard.index]
         stored, new = unknown[unknown < first_new_id], unknown[unknown >= first_new_id]
@@ -58,9 +62,7 @@ class Directory:
 
     def _read(self, rows: Array) -> None:
         keys, writer, kind = self._mirror.shard.keys, self._mirror.writer, self._kind
-        routes = list(
-            map(parse_route, read_many(writer, ("HMGET", keys.routes[kind]), rows.tolist()))
-        )
+        routes = list(map(parse_route, read_fields(writer, keys.routes[kind], rows.tolist())))
         places = [
             (row, lo) for row, route in zip(rows.tolist(), routes, strict=True) for lo in route
         ]
@@ -88,4 +90,7 @@ class Directory:
         self.pages[self._used : self._used + len(pages)] = pages
         self.spans["first"][rows] = self._used + counts.cumsum() - counts
         self.spans["count"][rows] = counts
+        for strings, sizes in (self.bases, "base_bytes"), (self.tails, "tail_bytes"):
+            strings.reserve(len(self.pages))
+            strings.presume_empty(self._used + (pages[sizes] == 0).nonzero()[0])
         self._used += len(pages)

@@ -5,7 +5,15 @@
 
 import numpy as np
 
-from streamsim.engine.accumulate import Scratch, add_changes, add_page, drain
+from streamsim.engine.accumulate import (
+    Scratch,
+    add_base,
+    add_changes,
+    add_entries,
+    drain,
+    field_offsets,
+    mark_all,
+)
 from streamsim.engine.jit import (
     SLACK,
     Array,
@@ -18,12 +26,15 @@ from streamsim.engine.jit import (
     wide,
 )
 from streamsim.engine.jobs import partner_width, rating_width, signed_width
+from streamsim.engine.lanes import get, lanes, magnitudes, put, same
 from streamsim.engine.tails import put_entry
 from streamsim.engine.touched import Touched
+from streamsim.engine.wire import Values
 from streamsim.store.pages import BLOCK_CELLS, HEADER, MARK, NO_LIMIT
 
 _HEADER_BYTES, _MARK_BYTES = HEADER.itemsize, MARK.itemsize
 _MOST_CELL_BYTES = 4 + 6 * 8 + 1  # with its share of the directory
+_SPARE_BYTES = _MOST_CELL_BYTES + SLACK  # a cell is written first, and then kept or not
 
 
 @kernel
@@ -31,53 +42,82 @@ def fold(
     touched: Touched,
     jobs: Array,
     pages: Array,
-    stored: Array,
+    bases: Values,
+    tails: Values,
     scratch: Scratch,
     ids: int,
     page_cells: int,
     out: Array,
-) -> tuple[Array, Array]:
-    """Do these jobs, whose bases and tails are end to end in `stored`.
+) -> tuple[Array, Array, Array]:
+    """Do these jobs, given their stored bases and tails.
 
-    Returns a buffer, which is `out` if that was large enough, and for each new page its job,
-    its first partner, and its start and end in the buffer. The directory's `pages` are updated,
-    but are out of date for a row that was split.
+    Returns the new bases' places, a buffer that has them end to end, which is `out` if that was
+    large enough, and where each starts. The directory's `pages` are updated, but are out of date
+    for a row that was split.
     """
-    written = np.empty((len(jobs), 4), np.int64)
-    count = end = read = first = 0
+    places, starts = np.empty((len(jobs), 3), np.int64), np.zeros(len(jobs) + 1, np.int64)
+    count = first = 0
     while first < len(jobs):
-        row, stop = jobs[first]["row"], first
-        add_changes(scratch, touched, row, ids)
+        row, stop = jobs[first]["row"], first + 1
         while stop < len(jobs) and jobs[stop]["row"] == row:
-            page = pages[jobs[stop]["page"]]
-            if page["base_bytes"]:
-                add_page(scratch, page, stored, read)
-            read += page["base_bytes"] + page["tail_bytes"]
             stop += 1
-        cells = scratch.drained[: drain(scratch)]
+        length = _add_up(scratch, touched, jobs, first, stop, pages, bases, tails, ids)
+        cells = scratch.drained[:length]
 
-        for j in range(first, stop):
-            page = pages[jobs[j]["page"]]
+        for job in jobs[first:stop]:
+            page = pages[job["page"]]
             lo, hi = wide(page["lo"]), wide(page["hi"])
             own = cells[_first_from(cells, lo) : _first_from(cells, hi)]
             # A split leaves each piece room to grow.
             pieces = 1 if len(own) <= page_cells else -(-len(own) // max(1, page_cells * 3 // 4))
-            out = _reserve(out, end, len(own) * _MOST_CELL_BYTES + pieces * _HEADER_BYTES + SLACK)
-            if count + pieces > len(written):
-                written = np.concatenate((written, np.empty((count + pieces, 4), np.int64)))
+            most_bytes = len(own) * _MOST_CELL_BYTES + pieces * _HEADER_BYTES + _SPARE_BYTES
+            if starts[count] + most_bytes > len(out):
+                out = np.concatenate((out, np.empty(len(out) + most_bytes, np.uint8)))
+            if count + pieces > len(places):
+                places = np.concatenate((places, np.empty((count + pieces, 3), np.int64)))
+                starts = np.concatenate((starts, np.empty(count + pieces, np.int64)))
             for piece in range(pieces):
                 until = len(own) * (piece + 1) // pieces
                 page["hi"] = own[until, 0] if until < len(own) else hi
                 page["base_bytes"] = page["tail_bytes"] = 0
                 if len(own) or lo > 0 or hi != NO_LIMIT:  # else the row is empty, and not stored
                     part = own[len(own) * piece // pieces : until]
-                    page["base_bytes"] = _encode(out[end:], page, part, jobs[j], ids)
-                written[count, 0], written[count, 1], written[count, 2] = j, lo, end
-                end += page["base_bytes"]
-                written[count, 3] = end
+                    page["base_bytes"] = _encode(out[starts[count] :], page, part, job, ids)
+                place = places[count]
+                place[0], place[1], place[2] = job["page"], touched.rows[row], lo
+                starts[count + 1] = starts[count] + page["base_bytes"]
                 count, lo = count + 1, wide(page["hi"])
         first = stop
-    return out, written[:count]
+    return places[:count], out, starts[: count + 1]
+
+
+@loop
+def _add_up(
+    scratch: Scratch,
+    touched: Touched,
+    jobs: Array,
+    first: int,
+    stop: int,
+    pages: Array,
+    bases: Values,
+    tails: Values,
+    ids: int,
+) -> int:
+    """Leave one row's jobs' cells in `scratch.drained`, and return how many there are."""
+    row = jobs[first]["row"]
+    work = touched.bounds[row]["entries"]
+    for job in jobs[first:stop]:
+        work += pages[job["page"]]["cells"] + pages[job["page"]]["singles"]
+    marking = 3 * work < ids
+    if not marking:
+        mark_all(scratch, ids)
+    for j in range(first, stop):
+        page = pages[jobs[j]["page"]]
+        if page["base_bytes"]:
+            add_base(scratch, page, bases.data[bases.starts[j] : bases.starts[j + 1]], marking)
+            add_entries(scratch, page, tails.data[tails.starts[j] : tails.starts[j + 1]], marking)
+    add_changes(scratch, touched, row, marking)
+    return drain(scratch)
 
 
 @loop
@@ -93,27 +133,26 @@ def _encode(out: Array, page: Record, cells: Array, job: Record, ids: int) -> in
 
     # Section by section, since each write spills over into what follows it.
     at, singles = _HEADER_BYTES, 0
-    for i in range(len(cells)):
-        if i and i % BLOCK_CELLS == 0:
-            store_word(out, at, cells[i, 0] | singles << 32)
-            at += _MARK_BYTES
-        singles += cells[i, 1] == 1
-    w = page["widths"]
-    widths = abs(w[0]), abs(w[1]), abs(w[2]), abs(w[3]), abs(w[4]), abs(w[5]), abs(w[6])
-    size = wide(page["cell_size"])
-    for i in range(len(cells)):
-        to = at
+    for block in range(BLOCK_CELLS, len(cells), BLOCK_CELLS):
+        for i in range(block - BLOCK_CELLS, block):
+            singles += get(cells, i)[1] == 1
+        store_word(out, at, cells[block, 0] | singles << 32)
+        at += _MARK_BYTES
+    # Cells and singles alternate unpredictably, so both loops write all, and keep their own.
+    offsets, size = (0, *field_offsets(page)), wide(page["cell_size"])
+    for i in range(len(cells) if page["cells"] else 0):
+        cell = cells[np.uint64(i)]
         for field in range(7):
-            store_word(out, to, cells[i, field])
-            to += widths[field]
-        at += size * (cells[i, 1] != 1)
-    for i in range(len(cells) if singles else 0):
-        if cells[i, 1] == 1:
-            at = put_entry(out, at, page, cells[i, 0], 2 * cells[i, 2], cells[i, 3])
+            store_word(out, at + offsets[field], cell[field])
+        at += size * (cell[1] != 1)
+    x_at, width = wide(page["widths"][0]), wide(page["rating_width"])
+    for i in range(len(cells) if page["singles"] else 0):
+        cell = cells[np.uint64(i)]
+        at += put_entry(out, at, x_at, width, cell[0], 2 * cell[2], cell[3]) * (cell[1] == 1)
     return at
 
 
-@loop
+@inline
 def _choose_form(page: Record, cells: Array, job: Record, ids: int) -> None:
     """Divide the cells by the job's factor, and set the narrowest fields that hold them."""
     factor = max(1, wide(job["factor"]))
@@ -122,29 +161,28 @@ def _choose_form(page: Record, cells: Array, job: Record, ids: int) -> None:
     odd = inverse = factor >> twos
     for _ in range(5):
         inverse *= 2 - odd * inverse
-    singles = n = x = y = xx = yy = xy = negative = single = 0
-    for i in range(len(cells)):
-        a, b = (cells[i, 2] >> twos) * inverse, (cells[i, 3] >> twos) * inverse
-        aa = (cells[i, 4] >> 2 * twos) * (inverse * inverse)
-        bb = (cells[i, 5] >> 2 * twos) * (inverse * inverse)
-        ab = (cells[i, 6] >> 2 * twos) * (inverse * inverse)
-        cells[i, 2], cells[i, 3], cells[i, 4], cells[i, 5], cells[i, 6] = a, b, aa, bb, ab
-        # Only the highest bit of each field matters, so `or` serves as the maximum.
-        n, x, y, negative = n | cells[i, 1], x | abs(a), y | abs(b), negative | a | b | ab
-        xx, yy, xy = xx | aa, yy | bb, xy | abs(ab)
-        singles += cells[i, 1] == 1
-        single |= (abs(a) | abs(b)) * (cells[i, 1] == 1)
+    shifts = lanes(0, 0, twos, twos, 2 * twos, 2 * twos, 2 * twos)
+    squared = inverse * inverse
+    inverses = lanes(1, 1, inverse, inverse, squared, squared, squared)
 
-    widths = page["widths"]
-    widths[0] = partner_width(page["hi"], ids)
-    widths[1], widths[4], widths[5] = _width(n, False), _width(xx, False), _width(yy, False)
-    signed = negative < 0
-    widths[2], widths[3], widths[6] = _width(x, signed), _width(y, signed), _width(xy, signed)
-    page["cell_size"] = 0
-    for field in range(7):
+    # Only the highest bit of each field matters, so `or` serves as the maximum.
+    singles, largest, of_singles, signs = 0, same(0), same(0), same(0)
+    for i in range(len(cells)):
+        cell = (get(cells, i) >> shifts) * inverses
+        put(cells, i, cell)
+        single = wide(cell[1] == 1)
+        singles += single
+        signs, largest = signs | cell, largest | magnitudes(cell)
+        of_singles = of_singles | magnitudes(cell) & same(-single)
+
+    widths, signed = page["widths"], signs[2] | signs[3] | signs[6] < 0
+    widths[0] = page["cell_size"] = partner_width(page["hi"], ids)
+    for field in range(1, 7):
+        widths[field] = _width(largest[field], signed and field in (2, 3, 6))
         page["cell_size"] += abs(widths[field])
     # Never narrower than before, or ratings that come now and then would fold it each time.
-    page["rating_width"] = max(page["rating_width"], rating_width(single | job["peak"] // factor))
+    peak = of_singles[2] | of_singles[3] | job["peak"] // factor
+    page["rating_width"] = max(page["rating_width"], rating_width(peak))
     page["factor"], page["cells"], page["singles"] = job["factor"], len(cells) - singles, singles
 
 
@@ -163,10 +201,3 @@ def _first_from(cells: Array, partner: int) -> int:
         else:
             stop = middle
     return start
-
-
-@kernel
-def _reserve(buffer: Array, used: int, more: int) -> Array:
-    if used + more <= len(buffer):
-        return buffer
-    return np.concatenate((buffer[:used], np.empty(used + 2 * more, np.uint8)))

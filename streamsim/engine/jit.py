@@ -2,12 +2,15 @@
 
 import logging
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
+from zlib import crc32
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import event
+from numba.core import cgutils, event
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 from numpy.typing import NDArray
@@ -16,7 +19,7 @@ Array: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any
 """One element of a structured array. In a kernel it is a reference, so it can be assigned to."""
 _F = TypeVar("_F", bound=Callable[..., Any])
-_WORD = ir.IntType(64)
+_BYTE, _WORD = ir.IntType(8), ir.IntType(64)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -36,7 +39,18 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Announcer())
 
 
+@cache
+def _digest() -> int:
+    """Of the files that kernels take code or constants from."""
+    package = Path(__file__).parent.parent
+    layouts = (package / path for path in ("events/table.py", "store/pages.py", "store/ratings.py"))
+    return crc32(b"".join(map(Path.read_bytes, sorted([*package.glob("engine/*.py"), *layouts]))))
+
+
 def _compiled(function: _F, **options: object) -> _F:
+    # numba's cache goes by the name and checks only the kernel's own file. After an upgrade, it
+    # would keep running the old helpers and layouts that were compiled in from other files.
+    function.__qualname__ += f"_{_digest():x}"
     options |= {"nogil": True, "error_model": "numpy"}
     try:
         return cast(_F, numba.njit(cache=True, **options)(function))
@@ -60,24 +74,50 @@ def inline(function: _F) -> _F:
     return cast(_F, numba.njit(_nrt=False, forceinline=True, **options)(function))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), _WORD.as_pointer())
+def address(context: Any, builder: Any, kind: Any, array: Any, at: Any, points_to: Any) -> Any:
+    """For an intrinsic: a pointer to an element of an array, with no check of its index."""
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [at]), points_to.as_pointer())
 
 
 def _load_word(_: Any, buffer: Any, at: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=1)
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        array, at = arguments
+        return builder.load(address(context, builder, buffer, array, at, _WORD), align=1)
 
     return numba.int64(buffer, numba.int64), generate
 
 
 def _store_word(_: Any, buffer: Any, at: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=1)
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        array, at, value = arguments
+        builder.store(value, address(context, builder, buffer, array, at, _WORD), align=1)
         return context.get_dummy_value()
 
     return numba.void(buffer, numba.int64, numba.int64), generate
+
+
+def _copy_bytes(_: Any, target: Any, at: Any, source: Any, start: Any, size: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        to_array, at, from_array, start, size = arguments
+        to = address(context, builder, target, to_array, at, _BYTE)
+        of = address(context, builder, source, from_array, start, _BYTE)
+        cgutils.raw_memmove(builder, to, of, size, 1)
+        return context.get_dummy_value()
+
+    return numba.void(target, numba.int64, source, numba.int64, numba.int64), generate
+
+
+def _prefetch(_: Any, elements: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        array, at = arguments
+        pointer, flag = address(context, builder, elements, array, at, _BYTE), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, flag, flag, flag])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [pointer, flag(0), flag(3), flag(1)])  # to read, keep close, as data
+        return context.get_dummy_value()
+
+    return numba.void(elements, numba.int64), generate
 
 
 # Eight bytes at any offset, unchecked. Writing fields in order, each over the excess of the one
@@ -86,18 +126,25 @@ load_word: Callable[[Array, int], int] = intrinsic(_load_word)
 store_word: Callable[[Array, int, int], None] = intrinsic(_store_word)
 SLACK = 8
 
+copy_bytes: Callable[[Array, int, Array, int, int], None] = intrinsic(_copy_bytes)
+"""To a buffer and offset, from a buffer and offset, so many bytes. The two may overlap."""
+
+prefetch: Callable[[Array, int], None] = intrinsic(_prefetch)
+"""Start bringing an element into the processor's cache."""
+
 wide = cast(Callable[[Any], int], np.int64)
 """Widen an integer. In a kernel, `int` would leave it as narrow or unsigned as it is."""
 
 trailing_zeros: Callable[[int], int] = numbers.trailing_zeros
 
 
-@inline
-def load(buffer: Array, at: int, width: int) -> int:
-    """The integer in `abs(width)` bytes, which is signed if `width` is negative."""
-    spare = 64 - 8 * abs(width)
-    word = load_word(buffer, at) << spare
-    return word >> spare if width < 0 else wide(np.uint64(word) >> np.uint64(spare))
+def grown(array: Array, size: int) -> Array:
+    """The array, with zeros added if it is shorter than `size`."""
+    if len(array) >= size:
+        return array
+    larger = np.zeros(max(size, len(array) * 3 // 2), array.dtype)
+    larger[: len(array)] = array
+    return larger
 
 
 @inline
@@ -142,3 +189,8 @@ def tally(ids: Array, marks: Array) -> tuple[Array, Array]:
         starts[i + 1] = starts[i] + marks[distinct[i]]
         marks[distinct[i]] = 0
     return distinct, starts
+
+
+def start() -> None:
+    """Most of what numba costs a process is in its first call of any kernel."""
+    tally(np.zeros(0, np.uint32), np.zeros(0, np.int32))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamsim.engine.commit import COMMAND_BYTES
+from streamsim.engine.commit import KEY_BYTES
 from streamsim.engine.jit import Array, Record, gcd, inline, kernel
 from streamsim.engine.plan import UNSEEN
 from streamsim.engine.touched import Touched
@@ -68,7 +68,7 @@ def assign(
     least_tail: int,
 ) -> tuple[Array, Array, Array]:
     """Returns the jobs, the first job of each touched row, and about how many bytes each writes."""
-    ratings, rows, share_starts, shares, bounds = touched
+    before, _, rows, share_starts, shares, bounds = touched
     most = 0
     for row in rows:
         most += spans[row]["count"]
@@ -85,10 +85,10 @@ def assign(
             jobs[end + p]["entries"] = 0 if shared_out else entries
         for k in range(share_starts[i], share_starts[i + 1] if shared_out else 0):
             for at in range(shares[k]["start"], shares[k]["stop"]):
-                if ratings[at]["entity"] != rows[i]:
-                    p = find(pages, first, first + count, ratings[at]["entity"]) - first
+                if before[at]["entity"] != rows[i]:
+                    p = find(pages, first, first + count, before[at]["entity"]) - first
                     jobs[end + p]["entries"] += 1 + (
-                        min(shares[k]["old"], ratings[at]["old"]) > UNSEEN
+                        min(shares[k]["old"], before[at]["steps"]) > UNSEEN
                     )
 
         for p in range(count):
@@ -107,10 +107,22 @@ def assign(
                 job["action"] = FOLD
                 added = min(job["entries"], min(page["hi"], ids) - page["lo"])
                 weights[i] += max(page["base_bytes"], added * _CELL_BYTES) + page["tail_bytes"]
-            weights[i] += COMMAND_BYTES
+            weights[i] += KEY_BYTES
             end += 1
         job_starts[i + 1] = end
     return jobs[:end], job_starts, weights
+
+
+@kernel
+def select(jobs: Array, action: int, rows: Array) -> tuple[Array, Array]:
+    """The jobs with one action, and their places: page, row and first partner."""
+    chosen, places, count = np.empty_like(jobs), np.empty((len(jobs), 3), np.int64), 0
+    for job in jobs:
+        if job["action"] == action:
+            place, chosen[count] = places[count], job
+            place[0], place[1], place[2] = job["page"], rows[job["row"]], job["lo"]
+            count += 1
+    return chosen[:count], places[:count]
 
 
 @inline

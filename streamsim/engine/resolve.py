@@ -1,14 +1,14 @@
 """From a batch of events to its effective changes: which ratings win, and what they replace."""
 
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 
 from streamsim.engine.intake import Batch, fields_of
 from streamsim.engine.jit import Array, Record, group, inline, kernel, wide
-from streamsim.engine.mirror import Mirror, read_many
+from streamsim.engine.mirror import Mirror, read_fields
 from streamsim.engine.plan import CHANGE, ERASED_MS, UNSEEN, Plan
+from streamsim.events.columns import factorize
 from streamsim.events.ids import KINDS
 from streamsim.events.table import EVENT, REMOVED, Events, join_rows
 from streamsim.store import erasures
@@ -30,7 +30,6 @@ def resolve(mirror: Mirror, batch: Batch) -> Plan:
         logged = Events.concat(batch.tables)
         kept = _after_erasures(mirror, logged)
         rows = _number(mirror, logged if kept is None else logged.take(kept), plan)
-    mirror.reserve(state)
 
     # The old ratings are looked up in the features' lists, which the rows will need anyway.
     users, items = mirror.sides
@@ -39,7 +38,7 @@ def resolve(mirror: Mirror, batch: Batch) -> Plan:
     ids, starts, order = group(rows[features.kind.noun].copy(), features.marks)
     others = rows[entities.kind.noun].copy()
     firsts, stored = _find_stored(
-        others, starts, order, *features.lists(ids, entities), entities.marks
+        others, starts, order, *features.records(ids, entities), entities.marks
     )
     plan.changes, refused, growth = _apply(
         rows, firsts, stored, users.totals, items.totals, MAX_SQUARES
@@ -65,7 +64,7 @@ def _after_erasures(mirror: Mirror, events: Events) -> Array | None:
     kept = np.ones(len(events.rows), bool)
     for kind in KINDS:
         marks = [erasures.mark(mirror.definition, kind, name) for name in events.names[kind]]
-        found = read_many(mirror.writer, ("HMGET", mirror.shard.keys.erased), marks)
+        found = read_fields(mirror.writer, mirror.shard.keys.erased, marks)
         erased_ms = np.array([int(ms) if ms else _NEVER for ms in found], np.int64)
         kept &= events.rows["ms"] >= erased_ms[events.rows[kind.noun]]
     return None if kept.all() else np.flatnonzero(kept)
@@ -74,18 +73,16 @@ def _after_erasures(mirror: Mirror, events: Events) -> Array | None:
 def _number(mirror: Mirror, events: Events, plan: Plan) -> Array:
     """The events with dense ids, issuing new ones as needed."""
     rows = join_rows([events.rows])
-    for side, names, issued in zip(
-        mirror.sides, events.names, plan.state.ids_issued(), strict=True
-    ):
+    for side, names in zip(mirror.sides, events.names, strict=True):
         ids = side.ids(names)
-        if None in ids:
-            new = dict.fromkeys(name for name, id in zip(names, ids, strict=True) if id is None)
-            side.learn(dict(zip(new, count(issued))))
-            plan.new_names[side.kind] = list(new)
-            ids = side.ids(names)
-        rows[side.kind.noun] = np.array(ids, np.uint32)[rows[side.kind.noun]]
-    plan.state.user_ids += len(plan.new_names[0])
-    plan.state.item_ids += len(plan.new_names[1])
+        if len(unknown := (ids < 0).nonzero()[0]):
+            new, codes = factorize([names[at] for at in unknown.tolist()])
+            ids[unknown] = codes + side.issued
+            issued = side.issue(new)
+            side.lists.presume_empty(issued)
+            plan.new_names[side.kind] = new
+        rows[side.kind.noun] = ids.take(rows[side.kind.noun])
+    plan.state.user_ids, plan.state.item_ids = (side.issued for side in mirror.sides)
     return rows
 
 
@@ -94,10 +91,10 @@ def _removals(mirror: Mirror, batch: Batch, plan: Plan) -> Array:
     tables = [np.empty(0, EVENT)]
     for kind, name, ms, _ in batch.erasures:
         side = mirror.sides[kind]
-        (id,) = side.ids([name])
-        plan.erased.append((kind, name, ms, -1 if id is None else id))
-        if id is not None:
-            records, _ = side.lists(np.array([id]), mirror.sides[kind.other])
+        (id,) = side.ids([name]).tolist()
+        plan.erased.append((kind, name, ms, id))
+        if id >= 0:
+            records, _ = side.records(np.array([id]), mirror.sides[kind.other])
             rows = np.empty(len(records), EVENT)
             rows[kind.noun], rows[kind.other.noun] = id, records["id"]
             rows["steps"], rows["ms"] = REMOVED, ERASED_MS
@@ -143,11 +140,8 @@ def _apply(
     for at in range(len(events)):
         event, change = events[at], changes[firsts[at]]
         if firsts[at] == at:
-            change["user"], change["item"], change["new"] = (
-                event["user"],
-                event["item"],
-                change["old"],
-            )
+            change["user"], change["item"] = event["user"], event["item"]
+            change["new"] = change["old"]
         if event["ms"] < change["ms"]:
             continue
         user, item = users[event["user"]], items[event["item"]]

@@ -6,107 +6,87 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamsim.engine.accumulate import Scratch
-from streamsim.engine.commit import chunks
+from streamsim.engine.commit import Commands, chunks
 from streamsim.engine.directory import Directory
 from streamsim.engine.fold import fold
-from streamsim.engine.jit import SLACK, Array
-from streamsim.engine.jobs import DROP, FOLD, assign
+from streamsim.engine.jit import Array
+from streamsim.engine.jobs import DROP, FOLD, assign, select
 from streamsim.engine.mirror import Mirror
 from streamsim.engine.plan import Plan
 from streamsim.engine.tails import encode_tails
 from streamsim.engine.touched import Touched, gather
+from streamsim.engine.wire import Values
 from streamsim.errors import DamageError
 from streamsim.events.ids import Kind
-from streamsim.store.link import Command
 
 
 class RowWriter:
     def __init__(self, mirror: Mirror, kind: Kind) -> None:
-        self._mirror = mirror
-        self._kind = kind
-        self._strings = mirror.strings
-        self._base_key, self._tail_key = mirror.shard.keys.base[kind], mirror.shard.keys.tail[kind]
+        self._tuning = mirror.tuning
+        self._entities, self._features = mirror.sides[kind], mirror.sides[kind.other]
         self._directory = Directory(mirror, kind)
         self._scratch = Scratch.make(0)
         self._buffer: Array = np.empty(0, np.uint8)
 
-    def write(self, plan: Plan, done: int) -> Iterator[tuple[int, list[Command]]]:
+    def write(self, plan: Plan, done: int) -> Iterator[tuple[int, Commands]]:
         """Yield the commands for some rows at a time, with how many rows are then done."""
-        mirror, kind, tuning = self._mirror, self._kind, self._mirror.tuning
-        ids = plan.state.ids_issued()[kind]
-        touched = gather(plan, mirror.sides[kind], mirror.sides[kind.other])
-        directory = self._directory
-        directory.load(touched.rows[done:], ids, ids - len(plan.new_names[kind]))
+        directory, entities, tuning = self._directory, self._entities, self._tuning
+        touched = gather(plan, entities, self._features)
+        directory.load(touched.rows[done:], entities.issued - len(plan.new_names[entities.kind]))
         # An erasure leaves no room in tails, so that it folds every page that it touches.
         room = (0.0, 0) if plan.erased else (float(tuning.tail_share), tuning.least_tail)
         jobs, job_starts, weights = assign(
-            touched, directory.spans, directory.pages, mirror.sides[kind].totals, ids, *room
+            touched, directory.spans, directory.pages, entities.totals, entities.issued, *room
         )
         for start, stop in chunks(weights, done, tuning.slice_bytes):
             chunk = jobs[job_starts[start] : job_starts[stop]]
-            commands = self._append(touched, chunk, job_starts[start : stop + 1])
-            if len(folds := chunk.compress(chunk["action"] == FOLD)):
-                commands += self._fold(touched, folds, ids)
-            if len(drops := chunk.compress(chunk["action"] == DROP)):
-                commands += self._drop(touched, drops)
-            yield stop, commands
+            yield stop, [
+                *self._append(touched, chunk),
+                *self._fold(touched, *select(chunk, FOLD, touched.rows)),
+                *self._drop(select(chunk, DROP, touched.rows)[1]),
+            ]  # fmt: skip
 
-    def _append(self, touched: Touched, jobs: Array, job_starts: Array) -> list[Command]:
-        additions, ends, some = encode_tails(touched, jobs, job_starts, self._directory.pages)
-        keys = list(map(self._tail_key.__mod__, _places(touched, jobs.take(some))))
-        return self._strings.append(keys, additions.tobytes(), ends)
+    def _append(self, touched: Touched, jobs: Array) -> Commands:
+        places, *additions = encode_tails(touched, jobs, self._directory.pages)
+        return self._directory.tails.append(places, Values(*additions))
 
-    def _fold(self, touched: Touched, jobs: Array, ids: int) -> list[Command]:
-        strings, pages = self._strings, self._directory.pages
-        places = list(_places(touched, jobs))
-        before = pages.take(jobs["page"])
-        keys, commands = [], []
-        for place, base, tail in zip(
-            places, before["base_bytes"].tolist(), before["tail_bytes"].tolist(), strict=True
-        ):
-            if base:
-                keys.append(self._base_key % place)
-            if tail:
-                keys.append(self._tail_key % place)
-        stored = np.frombuffer(b"".join([*strings.get(keys), bytes(SLACK)]), np.uint8)
-        if len(stored) != (before["base_bytes"] + before["tail_bytes"]).sum() + SLACK:
-            raise DamageError("a page has changed size")
+    def _fold(self, touched: Touched, jobs: Array, places: Array) -> Commands:
+        if not len(jobs):
+            return []
+        directory, ids = self._directory, self._entities.issued
+        stored = directory.bases.get(places), directory.tails.get(places)
+        before = directory.pages.take(jobs["page"])
+        for (_, starts), sizes in zip(stored, ("base_bytes", "tail_bytes"), strict=True):
+            if (starts[1:] - starts[:-1] != before[sizes]).any():
+                raise DamageError("a page has changed size")
         if len(self._scratch.sums) < ids:
             self._scratch = Scratch.make(ids + ids // 2)
-        self._buffer, written = fold(
+        new_places, self._buffer, starts = fold(
             touched,
             jobs,
-            pages,
-            stored,
+            directory.pages,
+            *stored,
             self._scratch,
             ids,
-            self._mirror.tuning.page_cells,
+            self._tuning.page_cells,
             self._buffer,
         )
+        return [
+            *directory.tails.delete(places),
+            *directory.bases.set(new_places, Values(self._buffer, starts)),
+            *(self._reroute(new_places) if len(new_places) > len(places) else ()),
+        ]
 
-        data, tails = self._buffer.data, before["tail_bytes"].tolist()
-        splits = defaultdict(list)
-        for job, lo, start, end in written.tolist():
-            row, old_lo = places[job]
-            commands.append(strings.set(self._base_key % (row, lo), data[start:end]))
-            clear_tail = strings.set(self._tail_key % (row, lo), b"")
-            if lo != old_lo:
-                splits[row].append(lo)
-            elif tails[job]:
-                commands.append(clear_tail)
-        return commands + [self._directory.reroute(row, added) for row, added in splits.items()]
+    def _reroute(self, places: Array) -> Commands:
+        """The pieces of a page that was split are all listed under that page."""
+        added = defaultdict(list)
+        for _, row, lo in places[1:][places[1:, 0] == places[:-1, 0]].tolist():
+            added[row].append(lo)
+        return [self._directory.reroute(row, starts) for row, starts in added.items()]
 
-    def _drop(self, touched: Touched, jobs: Array) -> list[Command]:
-        commands = []
-        for place in _places(touched, jobs):
-            commands += [
-                self._strings.set(key % place, b"") for key in (self._base_key, self._tail_key)
-            ]
-            if place[1] == 0:
-                commands.append(self._directory.reroute(place[0], None))
-        return commands
-
-
-def _places(touched: Touched, jobs: Array) -> Iterator[tuple[int, int]]:
-    """Each job's row and first partner, which name its page."""
-    return zip(touched.rows.take(jobs["row"]).tolist(), jobs["lo"].tolist(), strict=True)
+    def _drop(self, places: Array) -> Commands:
+        if not len(places):
+            return []
+        directory = self._directory
+        routes = [directory.reroute(row, None) for _, row, lo in places.tolist() if lo == 0]
+        return [*directory.bases.delete(places), *directory.tails.delete(places), *routes]

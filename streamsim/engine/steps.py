@@ -15,17 +15,19 @@ from typing import TypeAlias
 
 import numpy as np
 
-from streamsim.engine.commit import COMMAND_BYTES, Cursor, Piece, chunks
-from streamsim.engine.jit import Array, group, kernel
+from streamsim.engine.commit import KEY_BYTES, Commands, Piece, chunks
+from streamsim.engine.jit import Array, copy_bytes, group, kernel
 from streamsim.engine.mirror import Mirror, Side
 from streamsim.engine.plan import ERASED_MS, UNSEEN, Plan
 from streamsim.engine.rows import RowWriter
+from streamsim.engine.wire import Packed, Values, for_each, joined, split
 from streamsim.events.ids import Kind
 from streamsim.store import erasures, ratings, rejections
 from streamsim.store.link import Command
 from streamsim.store.ratings import RECORD, TOTALS
+from streamsim.store.shard import Cursor
 
-_Progress: TypeAlias = Iterator[tuple[int, list[Command]]]
+_Progress: TypeAlias = Iterator[tuple[int, Commands]]
 """Commands, each time with the number of the step's units that are done after them."""
 
 
@@ -52,7 +54,7 @@ class Steps:
     def _ids(self, side: Side, plan: Plan, done: int) -> _Progress:
         names = plan.new_names[side.kind]
         first = plan.state.ids_issued()[side.kind] - len(names)
-        each = max(1, self._limit // (2 * COMMAND_BYTES))
+        each = max(1, self._limit // (2 * KEY_BYTES))
         for start in range(done, len(names), each):
             some = names[start : start + each]
             ids = range(first + start, first + start + len(some))
@@ -66,43 +68,26 @@ class Steps:
 
     def _ratings(self, side: Side, plan: Plan, done: int) -> _Progress:
         """Append each change to its id's list, or rewrite the list if much of it is outdated."""
-        strings, changes = self._mirror.strings, plan.changes
+        changes = plan.changes
         ids, starts, order = group(changes[side.kind.noun].copy(), side.marks)
-        records = _records(changes, changes[side.kind.other.noun].copy(), order)
-        counts, totals = starts[1:] - starts[:-1], side.totals.take(ids)
+        records = _records(changes, changes[side.kind.other.noun].copy(), order).view(np.uint8)
+        starts, totals = starts * RECORD.itemsize, side.totals.take(ids)
         rewrite = (totals["slack"] < 0) | bool(plan.erased)
-        weights = (counts + rewrite * totals["count"]) * RECORD.itemsize + 2 * COMMAND_BYTES
-        for start, stop in chunks(weights, done, self._limit):
-            some, added, sizes = (
-                ids[start:stop],
-                records[starts[start] : starts[stop]],
-                counts[start:stop],
-            )
-            commands, appended = [], some
-            if (stale := rewrite[start:stop]).any():
-                keys = side.list_keys(some[stale])
-                for at, key, before in zip(
-                    start + stale.nonzero()[0], keys, strings.get(keys), strict=True
-                ):
-                    kept = ratings.latest(
-                        bytes(before) + records[starts[at] : starts[at + 1]].tobytes()
-                    )
-                    kept = kept.compress(kept["ms"] != ERASED_MS)
-                    side.totals["slack"][ids[at]] = len(kept)
-                    commands.append(strings.set(key, kept.tobytes()))
-                appended, added, sizes = (
-                    some[~stale],
-                    added.compress((~stale).repeat(sizes)),
-                    sizes[~stale],
-                )
-            ends = sizes.cumsum() * RECORD.itemsize
-            commands += strings.append(side.list_keys(appended), added.tobytes(), ends)
-            for lo, hi in ratings.spans(some):
-                key, offset = self._keys.totals[side.kind], lo * TOTALS.itemsize
-                commands.append(("SETRANGE", key, offset, side.totals[lo:hi].tobytes()))
+        weights = starts[1:] - starts[:-1] + rewrite * totals["count"] * RECORD.itemsize
+        for start, stop in chunks(weights + 2 * KEY_BYTES, done, self._limit):
+            some = ids[start:stop]
+            added = Values(records[starts[start] :], starts[start : stop + 1] - starts[start])
+            commands = [*_extend_lists(side, some, added, rewrite[start:stop])]
+            commands.append(self._totals(side, some))
             if side.kind is Kind.ITEM:
-                commands += self._popularity(side.names(some.tolist()), totals["count"][start:stop])
+                commands += self._popularity(side.names(some), totals["count"][start:stop])
             yield stop, commands
+
+    def _totals(self, side: Side, ids: Array) -> Packed:
+        spans = ratings.spans(ids) * TOTALS.itemsize
+        offsets, *parts = _cut(side.totals.view(np.uint8), spans)
+        start = "SETRANGE", self._keys.totals[side.kind]
+        return for_each(start, b"%d", offsets, np.arange(len(spans)), Values(*parts))
 
     def _popularity(self, names: list[bytes], counts: Array) -> Iterator[Command]:
         """Scores are negative, so that Redis's order is the most rated first, and ties by id."""
@@ -116,7 +101,7 @@ class Steps:
         counts = _count_values(plan.changes["new"])
         counts.subtract(_count_values(plan.changes["old"]))
         changed = sorted((steps, by) for steps, by in counts.items() if by and steps > UNSEEN)
-        each = max(1, self._limit // (2 * COMMAND_BYTES))
+        each = max(1, self._limit // (2 * KEY_BYTES))
         for start in range(done, len(changed), each):
             commands = (
                 ratings.count_in_histogram(self._keys.histogram, *change)
@@ -140,11 +125,42 @@ class Steps:
         yield 0, commands
 
 
+def _extend_lists(side: Side, ids: Array, added: Values, rewrite: Array) -> Commands:
+    places = ids.reshape(-1, 1)
+    if not rewrite.any():
+        return side.lists.append(places, added)
+    additions, lists = split(added), []
+    for at, before in zip(
+        rewrite.nonzero()[0], split(side.lists.get(places[rewrite])), strict=True
+    ):
+        kept = ratings.latest(before + additions[at])
+        kept = kept.compress(kept["ms"] != ERASED_MS)
+        side.totals["slack"][ids[at]] = len(kept)
+        lists.append(kept.tobytes())
+        additions[at] = b""
+    return [
+        *side.lists.set(places[rewrite], joined(lists)),
+        *side.lists.append(places, joined(additions)),
+    ]
+
+
 def _count_values(values: Array) -> Counter[int]:
     if len(values) < 100:
         return Counter(values.tolist())
     distinct, counts = np.unique(values, return_counts=True)
     return Counter(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
+
+
+@kernel
+def _cut(data: Array, spans: Array) -> tuple[Array, Array, Array]:
+    """Where these ranges of bytes are, the bytes end to end, and where each starts among them."""
+    starts = np.zeros(len(spans) + 1, np.int64)
+    for i in range(len(spans)):
+        starts[i + 1] = starts[i] + spans[i, 1] - spans[i, 0]
+    parts = np.empty(starts[-1], np.uint8)
+    for i in range(len(spans)):
+        copy_bytes(parts, starts[i], data, spans[i, 0], starts[i + 1] - starts[i])
+    return spans[:, :1].copy(), parts, starts
 
 
 @kernel

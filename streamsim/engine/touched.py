@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsim.engine.jit import Array, Record, gcd, group, inline, kernel, loop, tally
+from streamsim.engine.jit import Array, Record, gcd, group, inline, kernel, tally
 from streamsim.engine.mirror import Side
 from streamsim.engine.plan import UNSEEN, Plan
 
-RATING = np.dtype([("entity", "u4"), ("old", "i4"), ("new", "i4")])
+RATING = np.dtype([("entity", "u4"), ("steps", "i4")])
 SHARE = np.dtype([("old", "i4"), ("new", "i4"), ("start", "u4"), ("stop", "u4")])
 """A row's rating of one feature, and the range of ratings whose pairing with it has changed."""
 
@@ -26,10 +26,11 @@ _FEATURE = np.dtype(
 
 
 class Touched(NamedTuple):
-    ratings: Array
-    """Grouped by feature, with each one's changed ratings first."""
+    before: Array
+    after: Array
+    """The same entities' ratings twice: grouped by feature, with each one's changed ones first."""
     rows: Array
-    """The entities in `ratings`, in order."""
+    """The entities in those, in order."""
     share_starts: Array
     shares: Array
     """Grouped by row."""
@@ -42,28 +43,38 @@ def gather(plan: Plan, entities: Side, features: Side) -> Touched:
     changes = plan.changes.compress(_effective(plan.changes, everything))
     ids, starts, order = group(changes[features.kind.noun].copy(), features.marks)
     changed = changes[entities.kind.noun].copy()
-    records, list_starts = features.lists(ids, entities)
-    table = np.empty(len(ids), _FEATURE)
-    ratings = np.empty(len(changes) + len(records), RATING)
-    count = _merge(
-        changes,
-        changed,
-        starts,
-        order,
-        records,
-        list_starts,
-        entities.marks,
-        everything,
-        table,
-        ratings,
-    )
-    ratings = ratings[:count]
-    rows, share_starts = tally(ratings["entity"].copy(), entities.marks)
-    touched = Touched(
-        ratings, rows, share_starts, np.empty(count, SHARE), np.zeros(len(rows), BOUND)
-    )
-    _transpose(table, touched, share_starts.copy(), entities.marks)
-    return touched
+    records, list_starts = features.records(ids, entities)
+    parts = changes, changed, starts, order, records, list_starts
+    return Touched(*_build(*parts, entities.marks, everything))
+
+
+@kernel
+def _build(
+    changes: Array,
+    changed: Array,
+    starts: Array,
+    order: Array,
+    records: Array,
+    list_starts: Array,
+    marks: Array,
+    everything: bool,
+) -> tuple[Array, Array, Array, Array, Array, Array]:
+    features = np.empty(len(starts) - 1, _FEATURE)
+    before = np.empty(len(changes) + len(records), RATING)
+    after = np.empty_like(before)
+    end = 0
+    for f in range(len(features)):
+        own, stored = order[starts[f] : starts[f + 1]], records[list_starts[f] : list_starts[f + 1]]
+        features[f]["start"], features[f]["unchanged"] = end, end + len(own)
+        end += _merge(changes, changed, own, stored, marks, everything, before[end:], after[end:])
+        features[f]["stop"] = end
+        _summarise(features[f], before, after)
+    before, after = before[:end], after[:end]
+    rows, share_starts = tally(after["entity"].copy(), marks)
+    shares, bounds = np.empty(end, SHARE), np.zeros(len(rows), BOUND)
+    touched = Touched(before, after, rows, share_starts, shares, bounds)
+    _transpose(features, touched, share_starts.copy(), marks)
+    return before, after, rows, share_starts, shares, bounds
 
 
 @kernel
@@ -76,67 +87,67 @@ def _effective(changes: Array, everything: bool) -> Array:
     return altered
 
 
-@loop
+@inline
 def _merge(
     changes: Array,
     changed: Array,
-    starts: Array,
-    order: Array,
-    records: Array,
-    list_starts: Array,
+    own: Array,
+    stored: Array,
     marks: Array,
     everything: bool,
-    features: Array,
-    ratings: Array,
+    before: Array,
+    after: Array,
 ) -> int:
-    """Fill in `features` and `ratings` from the changes and the stored lists."""
+    """List one feature's ratings, from its `own` changes and its stored list. Returns how many."""
     end = 0
-    for f in range(len(features)):
-        feature = features[f]
-        feature["start"], feature["entries"], feature["had"] = end, 1, False
-        for at in order[starts[f] : starts[f + 1]]:
-            old, new = changes[at]["old"], changes[at]["new"]
-            _put(ratings[end], changed[at], old, new)
-            marks[changed[at]] = 1
+    for at in own:
+        _put(before[end], changed[at], changes[at]["old"])
+        _put(after[end], changed[at], changes[at]["new"])
+        marks[changed[at]] = 1
+        end += 1
+    # Backwards, because it is an id's last record that counts.
+    for at in range(len(stored) - 1, -1, -1):
+        entity, steps = stored[at]["id"], stored[at]["steps"]
+        if marks[entity] == 0 and (steps > UNSEEN or everything):
+            _put(before[end], entity, steps)
+            _put(after[end], entity, steps)
             end += 1
-            feature["had"] |= old > UNSEEN
-            if old > UNSEEN and new > UNSEEN:
-                feature["entries"] = 2  # a pair's old contribution goes, and its new one comes
-        feature["unchanged"] = end
-        # Backwards, because it is an id's last record that counts.
-        for at in range(list_starts[f + 1] - 1, list_starts[f] - 1, -1):
-            entity, steps = records[at]["id"], records[at]["steps"]
-            if marks[entity] == 0 and (steps > UNSEEN or everything):
-                _put(ratings[end], entity, steps, steps)
-                end += 1
-            marks[entity] = 1
-        for at in range(list_starts[f], list_starts[f + 1]):
-            marks[records[at]["id"]] = 0
-        factor = peak = 0
-        for at in range(feature["start"], end):
-            marks[ratings[at]["entity"]] = 0
-            old, new = ratings[at]["old"], ratings[at]["new"]
-            if new > UNSEEN:
-                factor, peak = gcd(factor, new), max(peak, abs(new))
-            if old > UNSEEN and old != new:
-                factor, peak = gcd(factor, old), max(peak, abs(old))
-        feature["stop"], feature["factor"], feature["peak"] = end, factor, peak
+        marks[entity] = 1
+    for record in stored:
+        marks[record["id"]] = 0
+    for at in own:
+        marks[changed[at]] = 0
     return end
 
 
-@loop
+@inline
+def _summarise(feature: Record, before: Array, after: Array) -> None:
+    factor = peak = 0
+    had = replaced = False
+    for at in range(feature["start"], feature["stop"]):
+        old, new = before[at]["steps"], after[at]["steps"]
+        if new > UNSEEN:
+            factor, peak = gcd(factor, new), max(peak, abs(new))
+        if old > UNSEEN and at < feature["unchanged"]:
+            factor, peak = gcd(factor, old), max(peak, abs(old))
+            had, replaced = True, replaced or new > UNSEEN
+    feature["factor"], feature["peak"], feature["had"] = factor, peak, had
+    feature["entries"] = 1 + replaced  # a pair's old contribution goes, and its new one comes
+
+
+@inline
 def _transpose(features: Array, touched: Touched, ends: Array, marks: Array) -> None:
     """Fill in each row's shares and bound."""
-    ratings, rows, _, shares, bounds = touched
+    before, after, rows, _, shares, bounds = touched
     for i in range(len(rows)):
         marks[rows[i]] = i
     for feature in features:
         for at in range(feature["start"], feature["stop"]):
-            i, changed = marks[ratings[at]["entity"]], at < feature["unchanged"]
+            i, changed = marks[after[at]["entity"]], at < feature["unchanged"]
             share, bound = shares[ends[i]], bounds[i]
             ends[i] += 1
             stop = feature["stop"] if changed else feature["unchanged"]
-            share["old"], share["new"] = ratings[at]["old"], ratings[at]["new"]
+            share["old"], share["new"] = before[at]["steps"], after[at]["steps"]
             if not feature["had"]:  # the changes are all new ratings: there is nothing to take back
                 share["old"] = UNSEEN
             share["start"], share["stop"] = feature["start"], stop
@@ -149,5 +160,5 @@ def _transpose(features: Array, touched: Touched, ends: Array, marks: Array) -> 
 
 
 @inline
-def _put(rating: Record, entity: int, old: int, new: int) -> None:
-    rating["entity"], rating["old"], rating["new"] = entity, old, new
+def _put(rating: Record, entity: int, steps: int) -> None:
+    rating["entity"], rating["steps"] = entity, steps

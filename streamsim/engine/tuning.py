@@ -1,6 +1,6 @@
 """The sizes that trade speed against memory and latency. None of them changes an answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from streamsim.store.pages import MAX_PAGE_CELLS
 
@@ -19,3 +19,7 @@ class Tuning:
     """But it may always have this many."""
     cache_bytes: int = 512_000_000
     """How much of the stored pages and ratings a worker keeps, to save reading them again."""
+
+    def shared_by(self, shards: int) -> "Tuning":
+        """For each of several shards that one process applies."""
+        return replace(self, cache_bytes=self.cache_bytes // shards)

@@ -1,6 +1,7 @@
 """Checking a column of values without a Python call for each."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import count
 from typing import Any, TypeAlias, TypeVar
 
@@ -31,6 +32,17 @@ def check_row(check: Callable[[Any], T], values: Column, row: int) -> T:
         raise RowError(row, error) from None
 
 
+def factorize(values: Iterable[T]) -> tuple[list[T], NDArray[np.uint32]]:
+    """The distinct values, and each one's index among them.
+
+    >>> factorize("abac")
+    (['a', 'b', 'c'], array([0, 1, 0, 2], dtype=uint32))
+    """
+    index: defaultdict[T, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(index.__getitem__, values), np.uint32)
+    return list(index), codes
+
+
 def check_distinct(
     check: Callable[[Any], T],
     values: Column,
@@ -40,9 +52,8 @@ def check_distinct(
     try:
         # True == 1, so a boolean could hide behind a number that passes.
         if {bool, np.bool_}.isdisjoint(map(type, values)):
-            index = dict(zip(dict.fromkeys(values), count()))
-            codes = np.fromiter(map(index.__getitem__, values), np.uint32, len(values))
-            return check_all(index) if check_all else list(map(check, index)), codes
+            distinct, codes = factorize(values)
+            return check_all(distinct) if check_all else list(map(check, distinct)), codes
     except (InputError, TypeError):
         pass  # go through the rows, to name the first bad one
     rows = np.arange(len(values), dtype=np.uint32)

@@ -1,14 +1,14 @@
 """Many checked events, held as arrays."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, islice
+from itertools import chain, count, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamsim.errors import InputError, quote
-from streamsim.events.columns import RowError
+from streamsim.events.columns import RowError, factorize
 from streamsim.events.ids import KINDS, check_ids
 from streamsim.events.precision import Precision
 from streamsim.events.times import WHEN_LOGGED, column_to_ms, now_ms
@@ -67,13 +67,12 @@ class Events(NamedTuple):
         rows = join_rows(table.rows for table in tables)
         names: tuple[list[bytes], list[bytes]] = ([], [])
         for kind in KINDS:
-            index = dict(zip({name: 0 for t in tables for name in t.names[kind]}, count()))
-            names[kind].extend(index)
-            start = 0
+            distinct, codes = factorize(chain.from_iterable(table.names[kind] for table in tables))
+            names[kind].extend(distinct)
+            column = rows[kind.noun]
             for table in tables:
-                codes = np.fromiter(map(index.__getitem__, table.names[kind]), np.uint32)
-                rows[kind.noun][start : start + len(table.rows)] = codes[table.rows[kind.noun]]
-                start += len(table.rows)
+                column[: len(table.rows)] = codes.take(table.rows[kind.noun])
+                column, codes = column[len(table.rows) :], codes[len(table.names[kind]) :]
         return Events(names, rows)
 
 

@@ -1,5 +1,6 @@
 """From a source's columns to checked rows: DuckDB parses, and `events` says what is valid."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -19,17 +20,9 @@ from streamsim.io.values import parse_ids, parse_ratings
 ROW = np.dtype([("user", "<u4"), ("item", "<u4"), ("rating", "<f8"), ("ms", "<i8")])
 
 _ROWS_A_FETCH = 500_000
-_NUMERIC = (
-    "TINYINT",
-    "SMALLINT",
-    "INTEGER",
-    "BIGINT",
-    "HUGEINT",
-    "FLOAT",
-    "DOUBLE",
-    "DECIMAL",
-    "BOOLEAN",
-)
+_NUMERIC = re.compile(r"U?(\w*INT|INTEGER)|FLOAT|DOUBLE|DECIMAL.*\)|BOOLEAN")
+_NO_ID = re.compile(r"BOOLEAN|(?!ENUM|DECIMAL).*[\])]")
+_FRACTIONAL = re.compile(r"FLOAT|DOUBLE|DECIMAL\(\d+,[1-9]\d*\)")
 
 
 class Chunk(NamedTuple):
@@ -54,7 +47,7 @@ class Cells:
         self.ids = [self._read_ids(kind) for kind in KINDS]
         """For each kind, every distinct value's name, or why it has none."""
         self._ratings = None
-        if not self._types["rating"].removeprefix("U").startswith(_NUMERIC):
+        if not _NUMERIC.fullmatch(self._types["rating"]):
             texts = self._distinct("rating")
             self._ratings = np.array(parse_ratings(texts, source.separator, hints.decimal_comma))
         self._time, self.time_form = "NULL::DOUBLE", ""
@@ -84,13 +77,8 @@ class Cells:
             timed = valid_ms(ms := np.rint(ms), now_ms())
             rows["ms"] = np.where(timed, np.where(timed, ms, 0).astype(np.int64), default_ms)
             missing = np.isnan(rows["rating"]) & ~bad
-            bad = (
-                bad
-                | invalid[0][users]
-                | invalid[1][items]
-                | np.isinf(rows["rating"])
-                | ~(timed | np.isnan(ms))
-            )
+            untimely = ~(timed | np.isnan(ms))
+            bad = bad | invalid[0][users] | invalid[1][items] | np.isinf(rows["rating"]) | untimely
             yield Chunk(start, rows, missing, bad & ~missing)
 
     def causes(self, indexes: Sequence[int]) -> list[tuple[int, str]]:
@@ -101,13 +89,8 @@ class Cells:
         found = self._database.sql(
             f"SELECT {columns} FROM {self._coded} WHERE {wanted} ORDER BY cells.rowid"
         ).fetchall()
-        return list(
-            zip(
-                self._source.locate([row[0] for row in found]),
-                (self._cause(*row[1:]) for row in found),
-                strict=True,
-            )
-        )
+        places = self._source.locate([row[0] for row in found])
+        return [(place, self._cause(*row[1:])) for place, row in zip(places, found, strict=True)]
 
     def _cause(
         self,
@@ -122,14 +105,9 @@ class Cells:
             if problem and not isinstance(problem, bytes):
                 return str(problem)
         if ms is not None and not valid_ms(np.array(ms), now_ms()):
-            why = (
-                "is not a date or a Unix time"
-                if np.isinf(ms)
-                else "is in the future"
-                if ms > 0
-                else "is too early"
-            )
-            return f"the time {quote(time)} {why}"
+            if np.isinf(ms):
+                return f"the time {quote(time)} is not a date or a Unix time"
+            return f"the time {quote(time)} is {'in the future' if ms > 0 else 'too early'}"
         return f"the rating {quote(rating)} is not a finite number"
 
     def _distinct(self, column: str) -> list[str]:
@@ -146,13 +124,9 @@ class Cells:
         ids: Sequence[Any] = texts
         if self._source.typed_by_hand:
             ids = parse_ids(texts)
-        elif sql_type in ("FLOAT", "DOUBLE") or (
-            sql_type.startswith("DECIMAL") and not sql_type.endswith(",0)")
-        ):
+        elif _FRACTIONAL.fullmatch(sql_type):
             ids = [text and (np.float32 if sql_type == "FLOAT" else float)(text) for text in texts]
-        elif sql_type == "BOOLEAN" or (
-            sql_type.endswith(("]", ")")) and not sql_type.startswith(("ENUM", "DECIMAL"))
-        ):
+        elif _NO_ID.fullmatch(sql_type):
             ids = [
                 InputError(f"the {kind.noun} {quote(text)} is not text or a whole number")
                 for text in texts

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamsim.events.ids import KINDS, Kind
+from streamsim.events.precision import Precision
 from streamsim.io.reading import Ratings
 from streamsim.settings import Settings
 from streamsim.store.ratings import RECORD
@@ -43,26 +44,10 @@ class Estimate(NamedTuple):
 
 def estimate(ratings: Ratings, settings: Settings) -> Estimate:
     degrees = [np.zeros(ratings.ids(kind), np.int64) for kind in KINDS]
-    factor, total, squares, negative = 0, 0.0, 0.0, False
     for chunk in ratings.chunks():
-        steps = settings.precision.round(chunk["rating"])[0].astype(np.int64)
-        factor, negative = (
-            int(np.gcd.reduce(np.unique(steps), initial=factor)),
-            negative or steps.min() < 0,
-        )
-        total, squares = (
-            total + abs(steps).sum(),
-            squares + float(np.square(steps, dtype=float).sum()),
-        )
         for kind in KINDS:
             np.add.at(degrees[kind], chunk[kind.noun], 1)
-    unit, count = factor or 1, max(ratings.count, 1)
-    typical = _Typical(
-        total / count / unit,
-        squares / count / unit**2,
-        ratings.largest / settings.precision.step / unit,
-        negative,
-    )
+    typical = _typical(ratings, settings.precision)
     # Every shard repeats the ratings and the ids.
     shared = 2 * RECORD.itemsize * _ROUNDING * ratings.count + _ID_BYTES * sum(map(len, degrees))
     shared = settings.shards * (shared + _ITEM_BYTES * len(degrees[Kind.ITEM]))
@@ -81,6 +66,19 @@ class _Typical(NamedTuple):
     mean_square: float
     largest: float
     signed: bool
+
+
+def _typical(ratings: Ratings, precision: Precision) -> _Typical:
+    factor, total, squares, signed = 0, 0.0, 0.0, False
+    for chunk in ratings.chunks():
+        steps = precision.round(chunk["rating"])[0].astype(np.int64)
+        factor = int(np.gcd.reduce(np.unique(steps), initial=factor))
+        total += abs(steps).sum()
+        squares += np.square(steps, dtype=float).sum()
+        signed = signed or steps.min() < 0
+    unit, count = factor or 1, max(ratings.count, 1)
+    largest = ratings.largest / precision.step / unit
+    return _Typical(total / count / unit, squares / count / unit**2, largest, signed)
 
 
 def _rows(
@@ -104,12 +102,9 @@ def _rows(
     id_bytes = 2 if len(weights) <= 2**16 else 4
     # A row's closest partner shares about a third of its features, and sets its fields' width.
     most = np.maximum(2, degrees[kind][sample] / 3)
-    sums = (
-        most,
-        *2 * [most * typical.mean],
-        *3 * [most * typical.mean_square + typical.largest**2],
-    )
-    cell_bytes = id_bytes + sum(_width(each * (1 + typical.signed)) for each in sums)
+    linear, square = most * typical.mean, most * typical.mean_square + typical.largest**2
+    n_bytes, x_bytes, xx_bytes = (_width(s * (1 + typical.signed)) for s in (most, linear, square))
+    cell_bytes = id_bytes + n_bytes + 2 * x_bytes + 3 * xx_bytes
     single_bytes = id_bytes + 2 * _width(np.array(4 * typical.largest))
     size = _ROUNDING * (multiple * cell_bytes + (cells - multiple) * single_bytes)
     scale = weights.sum() / weights[sample] / len(sample)

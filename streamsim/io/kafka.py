@@ -95,9 +95,9 @@ def _log_records(space: Space, records: Sequence[Any], stop: threading.Event) ->
         return [Events.of(events)] if events else []
 
     def send() -> None:
-        space._producer.rate_tables(check)
+        space.producer.rate_tables(check)
         for reason, value in invalid:
-            space._producer.set_aside(reason, value)
+            space.producer.set_aside(reason, value)
 
     return _persist(send, stop)
 

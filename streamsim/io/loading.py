@@ -1,7 +1,10 @@
 """Loading files into a space: choosing its settings, and checking that the result will fit."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+
+from rich.filesize import decimal
 
 from streamsim.errors import InputError
 from streamsim.events.precision import Precision
@@ -38,16 +41,32 @@ def read(
 
 
 def _first_objection(ratings: Ratings, precision: Precision) -> str | None:
-    doubtful = (chunk["rating"][precision.round(chunk["rating"])[1]] for chunk in ratings.chunks())
-    return next(
-        filter(None, (precision.objection(v) for values in doubtful for v in set(values.tolist()))),
-        None,
+    for chunk in ratings.chunks():
+        _, doubtful = precision.round(chunk["rating"])
+        for rating in set(chunk["rating"][doubtful].tolist()):
+            if objection := precision.objection(rating):
+                return objection
+    return None
+
+
+def require_room(space: Space, cost: Estimate, settings: Settings) -> None:
+    room, needed = _room_bytes(space, settings), cost.bytes_for(settings.compare)
+    if room is None or needed <= room:
+        return
+    others = [kind for kind in ("users", "items") if kind != settings.compare]
+    instead = "; ".join(
+        f"--compare {kind} would need {decimal(cost.bytes_for(kind))}" for kind in others
+    )
+    raise InputError(
+        f"comparing {settings.compare} would need about {decimal(needed)}, "
+        f"and Redis has room for {decimal(room)}. Nothing was loaded.\n"
+        f"Instead, {instead}. Or give Redis more memory, or pass --force to try anyway."
     )
 
 
-def room_bytes(space: Space, settings: Settings) -> int | None:
+def _room_bytes(space: Space, settings: Settings) -> int | None:
     """How much a load may take, or `None` if Redis does not say."""
-    catalog = space._catalog
+    catalog = space.catalog
     servers = health.inspect_all(catalog.server.links_to_all(catalog.keys.tag))
     rooms = [server.headroom_bytes for server in servers if server.headroom_bytes is not None]
     if not rooms:
@@ -55,22 +74,6 @@ def room_bytes(space: Space, settings: Settings) -> int | None:
     # A file may repeat what the space holds, as when a load is run again, and that takes no more.
     held = sum(server.used_bytes for server in servers) if space.info()["ratings"] else 0
     return held + min(rooms) * min(len(rooms), settings.shards)
-
-
-def require_room(
-    cost: Estimate, settings: Settings, room: int | None, size: Callable[[float], str]
-) -> None:
-    if room is None or cost.bytes_for(settings.compare) <= room:
-        return
-    others = [kind for kind in ("users", "items") if kind != settings.compare]
-    instead = "; ".join(
-        f"--compare {kind} would need {size(cost.bytes_for(kind))}" for kind in others
-    )
-    raise InputError(
-        f"comparing {settings.compare} would need about {size(cost.bytes_for(settings.compare))}, "
-        f"and Redis has room for {size(room)}. Nothing was loaded.\n"
-        f"Instead, {instead}. Or give Redis more memory, or pass --force to try anyway."
-    )
 
 
 def log(
@@ -84,6 +87,8 @@ def log(
             yield table
             on_progress(done := done + len(table.rows))
 
-    space._catalog.ensure(settings)
+    space.catalog.ensure(settings)
+    if ratings.count <= space.waiter.tuning.batch_events:  # then nothing would be read twice
+        space.waiter.tuning = replace(space.waiter.tuning, cache_bytes=0)
     tables = counted(ratings.tables(settings.precision))
-    return space._producer.rate_paced(tables, settings.decimals, space.wait)
+    return space.producer.rate_paced(tables, settings.decimals, space.wait)

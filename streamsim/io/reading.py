@@ -1,12 +1,9 @@
-"""Reading and checking files and tables in full, before anything is logged."""
+"""Reading and checking files in full, before anything is logged."""
 
-import logging
-import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import SpooledTemporaryFile, TemporaryDirectory
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import duckdb
@@ -21,10 +18,8 @@ from streamsim.events.times import WHEN_LOGGED
 from streamsim.io.cells import ROW, Cells
 from streamsim.io.files import open_file
 from streamsim.io.hints import Hints
-from streamsim.io.layout import find_layout, label_columns
-from streamsim.io.names import ROLES, is_numbering, role_of
-from streamsim.io.source import Source, open_database, typed_source
-from streamsim.io.values import parse_ids
+from streamsim.io.layout import find_layout
+from streamsim.io.source import Source, workspace
 from streamsim.settings import Settings
 
 _SHOWN = 5
@@ -63,35 +58,23 @@ class Ratings:
     ) -> None:
         for path in paths:
             name = "standard input" if str(path) == "-" else str(path)
-            with _workspace(f"{name}: ") as (database, folder):
-                self._add(
-                    database, open_file(database, path, folder, hints), name, hints, on_progress
-                )
-
-    def add_table(self, table: Any) -> None:
-        """A pandas, Polars or Arrow table."""
-        if hasattr(table, "reset_index"):
-            table = _from_pandas(table)
-        with _workspace("") as (database, _):
-            database.register("given", table)
-            database.execute("CREATE TABLE frame AS FROM given")  # a stream can be read only once
-            source = typed_source(database, "frame", "a table")
-            source.locate = lambda rows: [row - 1 for row in rows]
-            if source.sample:
-                self._add(database, source, "the table", Hints(), lambda _: None)
+            with workspace(f"{name}: ") as (database, folder):
+                source = open_file(database, path, folder, hints)
+                self.add(database, source, name, hints, on_progress)
 
     def require_clean(self, remedy: str) -> None:
         for reading in self.readings:
             if reading.bad:
-                more = [f"and {reading.bad - _SHOWN:,} more"] * (reading.bad > _SHOWN)
-                heading = f"{reading.file} has {reading.bad:,} bad row{'s' * (reading.bad > 1)}:"
-                raise InputError("\n  ".join([heading, *reading.problems, *more]) + f"\n{remedy}")
+                lines = [f"{reading.file} has {reading.bad:,} bad row{'s' * (reading.bad > 1)}:"]
+                lines += reading.problems
+                if reading.bad > _SHOWN:
+                    lines.append(f"and {reading.bad - _SHOWN:,} more")
+                raise InputError("\n  ".join(lines) + f"\n{remedy}")
 
     def fitting_decimals(self) -> int:
         """The default if it holds the ratings exactly, and else the nearest setting that can."""
-        most = next(
-            (d for d in reversed(DECIMALS) if self.largest * 10.0**d <= MAX_STEPS), DECIMALS[0]
-        )
+        holding = (d for d in DECIMALS if self.largest * 10.0**d <= MAX_STEPS)
+        most = max(holding, default=DECIMALS[0])
         needed = self.decimals_needed
         if most < Settings.decimals:  # counts, which may grow: leave them all the room there is
             return min(most, max(needed, 0)) if needed <= most or most >= 0 else 0
@@ -113,7 +96,7 @@ class Ratings:
             rows["steps"] = precision.column_to_steps(chunk["rating"])
             yield Events(names, rows).take(slice(None))
 
-    def _add(
+    def add(
         self,
         database: duckdb.DuckDBPyConnection,
         source: Source,
@@ -184,65 +167,3 @@ class Ratings:
                 if (abs(scaled - np.rint(scaled)) <= 1e-12 * scaled).all():
                     break
             self.decimals_needed += 1
-
-
-def _from_pandas(frame: Any) -> Any:
-    """With plain column names, and with its index as columns if that may hold ids."""
-    names = [str(name[-1] if isinstance(name, tuple) else name) for name in frame.columns]
-    frame = frame.set_axis(names, axis="columns")
-    if levels := [level for level in frame.index.names if level and str(level) not in names]:
-        return frame.reset_index(levels).rename(columns=str)
-    numeric = bool(names) and frame.dtypes.iloc[0].kind in "iuf"
-    unnamed = len(names) <= len(ROLES) and is_numbering(names) and not frame.isna().any(axis=None)
-    # Then it may be a matrix, with its ids in the index.
-    if (
-        numeric
-        and not unnamed
-        and not role_of(names[0])
-        and frame.index.nlevels == 1
-        and "index" not in names
-    ):
-        return frame.rename_axis("index").reset_index()
-    return frame
-
-
-def from_table(table: Any, precision: Precision) -> Iterator[Events]:
-    ratings = Ratings(precision)
-    ratings.add_table(table)
-    ratings.require_clean("Rows are counted from 0. Nothing was logged")
-    if missing := sum(reading.missing for reading in ratings.readings):
-        logging.getLogger("streamsim").info("Skipped %d missing ratings.", missing)
-    return ratings.tables(precision)
-
-
-def read_labels(path: Path, kind: Kind, hints: Hints) -> dict[str, str]:
-    with _workspace(f"{path}: ") as (database, folder):
-        source = open_file(database, path, folder, hints)
-        id, label = (source.text(at) for at in label_columns(source, kind.noun, hints.columns))
-        rows = database.sql(
-            f"SELECT coalesce({id}, ''), coalesce({label}, ''), {source.fault} FROM {source.query}"
-        ).fetchall()
-        texts = [row[0] for row in rows]
-        ids = (
-            parse_ids(texts)
-            if source.typed_by_hand
-            else [re.sub(r"^(\d+)\.0$", r"\1", t) for t in texts]
-        )
-        problems = source.refused()
-        for at, (parsed, (_, _, fault)) in enumerate(zip(ids, rows, strict=True), 1):
-            if not problems and (fault or not isinstance(parsed, str)):
-                problems = [(source.locate([at])[0], str(fault or parsed))]
-        for place, cause in problems:
-            raise InputError(f"{source.unit} {place}: {cause}. No label was set")
-        return {str(id): row[1].strip() for id, row in zip(ids, rows, strict=True) if id}
-
-
-@contextmanager
-def _workspace(prefix: str) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
-    try:
-        with TemporaryDirectory(prefix="streamsim-") as folder, open_database(folder) as database:
-            yield database, Path(folder)
-    except InputError as error:
-        raise InputError(f"{prefix}{error}") from None
-    except duckdb.Error as error:
-        raise InputError(f"{prefix}it cannot be read ({str(error).splitlines()[0]})") from None

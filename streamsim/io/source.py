@@ -1,11 +1,16 @@
 """A table that DuckDB can read, and what is known of it before it is."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+
+from streamsim.errors import InputError
 
 SAMPLE_ROWS = 300
 
@@ -87,3 +92,15 @@ def typed_source(database: duckdb.DuckDBPyConnection, query: str, form: str) -> 
     # pandas and Polars number the columns of a table that was given no names.
     numbered = [name.removeprefix("column_") for name in names] == list(map(str, range(len(names))))
     return Source(form, None if numbered else names, sample, query, list(map(identifier, names)))
+
+
+@contextmanager
+def workspace(prefix: str) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+    """A database and a folder for reading one source. Errors get `prefix`, which names it."""
+    try:
+        with TemporaryDirectory(prefix="streamsim-") as folder, open_database(folder) as database:
+            yield database, Path(folder)
+    except InputError as error:
+        raise InputError(f"{prefix}{error}") from None
+    except duckdb.Error as error:
+        raise InputError(f"{prefix}it cannot be read ({str(error).splitlines()[0]})") from None

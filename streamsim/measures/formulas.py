@@ -9,7 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsim.errors import InputError, quote
-from streamsim.measures.sums import Number, Sums, comoments, correlation, cross, squared_distance
+from streamsim.measures.sums import (
+    Number,
+    Sums,
+    choose,
+    comoments,
+    correlation,
+    cross,
+    larger,
+    squared_distance,
+)
 
 
 class Context(NamedTuple):
@@ -23,6 +32,18 @@ class Context(NamedTuple):
     sum_b: Number = None
     features: Number = None
     """How many there are that anyone has rated."""
+
+    def raised_to(self, s: Sums) -> "Context":
+        """Totals may trail the sums by a batch, so they are raised to what is possible."""
+        count_a, count_b = larger(self.count_a, s.n), larger(self.count_b, s.n)
+        return Context(
+            self.step,
+            count_a,
+            count_b,
+            choose(count_a == s.n, s.x, self.sum_a),
+            choose(count_b == s.n, s.y, self.sum_b),
+            larger(self.features, count_a + count_b - s.n),
+        )
 
 
 def pearson(s: Sums, _: Context | None = None) -> Number:
@@ -86,12 +107,12 @@ def loglikelihood(s: Sums, c: Context) -> Number:
     a, b, total = c.count_a, c.count_b, c.features
 
     def term(k: Number, row: Number, column: Number) -> Number:
-        expected = np.maximum(row * column, 1)  # times `total`; it is 0 only where k is
-        return k * np.log1p(np.where(k > 0, (k * total - expected) / expected, 0))
+        expected = larger(1, row * column)  # times `total`; it is 0 only where k is
+        return k * np.log1p(choose(k > 0, (k * total - expected) / expected, 0))
 
     agreeing = term(s.n, a, b) + term(total - a - b + s.n, total - a, total - b)
     differing = term(a - s.n, a, total - b) + term(b - s.n, b, total - a)
-    return 1 - 1 / (1 + np.maximum(2 * (agreeing + differing), 0))
+    return 1 - 1 / (1 + larger(0, 2 * (agreeing + differing)))
 
 
 def _mean_squared_difference(s: Sums, c: Context) -> Number:

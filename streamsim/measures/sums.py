@@ -22,12 +22,26 @@ class Sums(NamedTuple):
     yy: Number
     xy: Number
 
+    @classmethod
+    def with_itself(cls, n: int, x: int, xx: int) -> "Sums":
+        return cls(n, x, x, xx, xx, xx)
+
     def take(self, which: Any) -> "Sums":
         """Some of a row's pairs."""
         return Sums(*(field[which] for field in self))
 
 
 NO_SUMS = Sums(0, 0, 0, 0, 0, 0)
+
+
+def larger(a: Number, b: Number) -> Number:
+    return np.maximum(a, b) if isinstance(b, np.ndarray) else max(a, b)
+
+
+def choose(condition: Number, if_so: Number, otherwise: Number) -> Number:
+    if isinstance(condition, np.ndarray):
+        return np.where(condition, if_so, otherwise)
+    return if_so if condition else otherwise
 
 
 def comoments(s: Sums) -> tuple[Number, Number, Number]:

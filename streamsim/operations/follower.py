@@ -20,7 +20,7 @@ from streamsim.store.hashes import scan_hash
 from streamsim.store.link import Command
 from streamsim.store.log import Log, order
 from streamsim.store.ratings import TOTALS
-from streamsim.store.shard import Shard, State, pairs
+from streamsim.store.shard import Cursor, Shard, State, pairs
 
 _SPARE_IDS = 2000  # names asked for beyond the last, in case more are issued before the read
 _BLOCK_MS = 200
@@ -113,7 +113,7 @@ class Follower:
         stored = pairs(before)
         state = State.parse(stored)
         issued = state.ids_issued()
-        in_a_batch = before != after or int(stored.get(b"step", 0))
+        in_a_batch = before != after or Cursor.parse(stored).step
         all_named = all(issued[kind] <= new[kind].stop for kind in KINDS)
         new_names = []
         for kind, (_, *names) in zip(KINDS, (users, items), strict=True):
@@ -132,7 +132,7 @@ class Follower:
         """The commands that read all else about these ids, for `_parse`."""
         keys, ids, size = self._shard.keys, list(routes), TOTALS.itemsize
         places = [(id, lo) for id, route in routes.items() for lo in route]
-        spans = ratings.spans(np.array(ids))
+        spans = ratings.spans(np.array(ids)).tolist()
         return [
             ("HMGET", keys.names[kind], *ids),
             ("HMGET", keys.ids[kind], *(self.names[kind][id] for id in ids)),
@@ -173,7 +173,7 @@ def _totals_by_id(ids: list[int], spans: list[bytes]) -> dict[int, bytes]:
     """Cut up the replies for `ratings.spans`. Totals beyond the end of the string are zero."""
     size = TOTALS.itemsize
     totals = {}
-    for (lo, hi), span in zip(ratings.spans(np.array(ids)), spans, strict=True):
+    for (lo, hi), span in zip(ratings.spans(np.array(ids)).tolist(), spans, strict=True):
         for id in ids:
             if lo <= id < hi:
                 start = (id - lo) * size

@@ -69,7 +69,7 @@ class Build:
     ) -> None:
         self._catalog = catalog
         self._definition = definition
-        self._tuning = replace(tuning, cache_bytes=tuning.cache_bytes // definition.settings.shards)
+        self._tuning = tuning.shared_by(definition.settings.shards)
         self._stack = stack
         self._consumers: list[Consumer] = []
         self.erased: list[tuple[Kind, bytes]] = []

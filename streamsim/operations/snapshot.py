@@ -18,7 +18,7 @@ from streamsim.events.times import now_ms, valid_ms
 from streamsim.store import ratings
 from streamsim.store.hashes import scan_hash
 from streamsim.store.ratings import RECORD
-from streamsim.store.shard import Shard, State, pairs
+from streamsim.store.shard import Cursor, Shard, State, pairs
 
 _CLOCKS_APART_MS = 10**12  # ours and Redis's; generous, since an error here would drop ratings
 _FIRST_LISTS, _MOST_LISTS = 16, 5000  # read at a time
@@ -64,7 +64,7 @@ class Snapshot:
         stored = pairs(self._shard.link.call("HGETALL", self._shard.keys.state))
         before, now = self._state, State.parse(stored)
         # An event removes one rating at most. An erasure, or a batch in progress, any number.
-        known = now.erasures == before.erasures and not int(stored.get(b"step", 0))
+        known = now.erasures == before.erasures and not Cursor.parse(stored).step
         if known and copied < before.ratings - (now.events - before.events):
             raise DamageError(f"only {copied:,} of its {before.ratings:,} ratings can be read")
 

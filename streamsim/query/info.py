@@ -24,9 +24,8 @@ def info(view: View) -> dict[str, Any]:
         problems.append(str(error))
     if sweep.abandoned(catalog):
         problems.append("an interrupted rebuild or restore left a copy behind; run it again")
-    steps = ratings.parse_range(
-        view.shards[0].read(*ratings.ask_range(view.shards[0].keys.histogram))
-    )
+    first = view.shards[0]
+    steps = ratings.parse_range(first.read(*ratings.ask_range(first.keys.histogram)))
     tightest = min(servers, key=lambda server: server.headroom_bytes or 0)
     return {
         "space": catalog.name,

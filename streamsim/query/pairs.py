@@ -10,10 +10,10 @@ from streamsim.errors import InputError, quote
 from streamsim.events.columns import RowError
 from streamsim.events.ids import Id, Kind, check_ids
 from streamsim.measures import statistics
-from streamsim.measures.formulas import MEASURES, Measure
+from streamsim.measures.formulas import MEASURES, Context, Measure
 from streamsim.measures.sums import NO_SUMS, Sums
 from streamsim.query.reader import ShardReader
-from streamsim.query.scoring import Array, measure_pairs, positions
+from streamsim.query.scoring import Array, measure_pairs, needs_ratings, positions
 from streamsim.query.view import View
 from streamsim.store.shard import shard_of
 
@@ -54,10 +54,14 @@ UNKNOWN = Similarity(None, 0, "unknown_id")
 def similarity(
     view: View, kind: Kind, a: bytes, b: bytes, measure: Measure, min_overlap: int
 ) -> Similarity:
-    if measure.needs_totals:
+    if needs_ratings(kind, measure):
         return similarities(view, kind, [a, b], np.array([[0, 1]]), measure, min_overlap)[0]
     view.require(kind)
-    return _judge(view, view.owner(a).pair(kind, a, b), measure, min_overlap)
+    reader, context = view.owner(a), view.context
+    if not measure.needs_totals:
+        return _judge(reader.pair(kind, a, b), context, measure, min_overlap)
+    sums, context = reader.pair_in_context(kind, a, b, context.step)
+    return _judge(sums, context.raised_to(sums) if sums else context, measure, min_overlap)
 
 
 def stats(view: View, kind: Kind, a: bytes, b: bytes, ddof: int) -> Stats:
@@ -66,7 +70,7 @@ def stats(view: View, kind: Kind, a: bytes, b: bytes, ddof: int) -> Stats:
 
 
 def describe(view: View, sums: Sums | None, ddof: int) -> Stats:
-    r, n, reason = _judge(view, sums, MEASURES["pearson"], 1)
+    r, n, reason = _judge(sums, view.context, MEASURES["pearson"], 1)
     moments = statistics.moments(sums or NO_SUMS, view.settings.decimals, ddof)
     if r is None:
         return Stats(n, *moments, None, None, None, reason)
@@ -110,11 +114,9 @@ def similarities(
         at, sums = at[shared], Sums(*table.compress(shared, axis=1))
         values[at] = measure_pairs(view, reader, kind, ids[at, 0], ids[at, 1], sums, measure)
 
-    results = list(
-        map(
-            tuple.__new__, repeat(Similarity), zip(values.tolist(), overlaps.tolist(), repeat(None))
-        )
-    )
+    # This is twice as quick as calling `Similarity` for each.
+    fields = zip(values.tolist(), overlaps.tolist(), repeat(None))
+    results = list(map(tuple.__new__, repeat(Similarity), fields))
     for pair in np.flatnonzero(np.isnan(values) | (overlaps < min_overlap)).tolist():
         n = results[pair].overlap
         results[pair] = UNKNOWN if n < 0 else _undefined(n, measure, min_overlap)
@@ -143,11 +145,11 @@ def _read_sums(reader: ShardReader, kind: Kind, a: Array, b: Array) -> Array:
     return table
 
 
-def _judge(view: View, sums: Sums | None, measure: Measure, min_overlap: int) -> Similarity:
+def _judge(sums: Sums | None, context: Context, measure: Measure, min_overlap: int) -> Similarity:
     if sums is None:
         return UNKNOWN
     if sums.n >= min_overlap:
-        value = measure.formula(sums, view.context)
+        value = measure.formula(sums, context)
         if value == value:
             return Similarity(float(value), sums.n, None)
     return _undefined(sums.n, measure, min_overlap)

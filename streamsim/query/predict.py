@@ -50,14 +50,9 @@ class _Evidence:
         self.reader = reader
         self.ids = [reader.id(kind, names[kind]) for kind in KINDS]
         keys = reader.keys
+        numbers = (-1 if id is None else id for id in self.ids)
         stored, state, *ends = reader.read(
-            (
-                "MGET",
-                *(
-                    key % (-1 if id is None else id)
-                    for key, id in zip(keys.ratings, self.ids, strict=True)
-                ),
-            ),
+            ("MGET", *map(bytes.__mod__, keys.ratings, numbers)),
             ("HGETALL", keys.state),
             *ratings.ask_range(keys.histogram),
         )
@@ -115,7 +110,7 @@ def _nearest(evidence: _Evidence, kind: Kind, k: int, shrinkage: float) -> _Near
     table[:, shared] = row.sums.take(cells[shared])
     if itself.any():  # the rating is known already, and is the best evidence that there is
         own = evidence.lists[kind]["steps"].astype(int)
-        table[:, itself] = np.c_[[len(own), *2 * [own.sum()], *3 * [own @ own]]]
+        table[:, itself] = np.c_[list(Sums.with_itself(len(own), own.sum(), own @ own))]
     values = np.where(itself, 1.0, pearson(Sums(*table)))
     weights = shrunk(values, table[0], shrinkage)
     chosen, _ = best(reader, kind, ids, np.where(weights > 0, weights, np.nan), k)

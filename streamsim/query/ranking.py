@@ -1,5 +1,6 @@
 """Choosing the best of many, in a way that never depends on the order of arrival."""
 
+import math
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from streamsim.events.ids import Kind
 from streamsim.options import Ids, to_names, whole
-from streamsim.query.reader import ShardReader, StaleError
+from streamsim.query.reader import ShardReader
 from streamsim.query.scoring import Array, positions
 from streamsim.query.view import View
 
@@ -41,20 +42,23 @@ def best(
 
 def at_least_kth(scores: Array, k: int) -> Array:
     """The indexes of the k highest scores, and of any that tie with the last of them."""
-    # Negated, because NaN sorts last.
-    cut = np.partition(-scores, k - 1)[k - 1] if 0 < k < len(scores) else np.nan
-    return (scores >= (-np.inf if np.isnan(cut) else -cut)).nonzero()[0][: None if k else 0]
+    if not k:
+        return np.empty(0, np.intp)
+    cut = math.nan
+    if k < len(scores):
+        negated = -scores  # because NaN sorts last
+        negated.partition(k - 1)
+        cut = -negated.item(k - 1)
+    return (scores >= (-math.inf if math.isnan(cut) else cut)).nonzero()[0]
 
 
 def select(
     view: View, reader: ShardReader, kind: Kind, ids: Array, scores: Array, selection: Selection
 ) -> tuple[Array, list[bytes]]:
     """`best`, up to the selection's end, of those that it allows and that are not hidden."""
-    chosen, names = best(
-        reader, kind, ids, _allowed(view, reader, kind, ids, scores, selection), selection.end
-    )
-    if not view.hidden(kind).isdisjoint(names):
-        raise StaleError  # it was hidden before it had a dense id
+    allowed = _allowed(view, reader, kind, ids, scores, selection)
+    chosen, names = best(reader, kind, ids, allowed, selection.end)
+    view.check_shown(kind, names)
     return chosen, names
 
 
@@ -68,7 +72,6 @@ def _allowed(
     if len(barred):
         scores = np.where(positions(ids, barred) < 0, scores, np.nan)
     if selection.among is not None:
-        scores = np.where(
-            positions(ids, reader.known_ids(kind, selection.among)) < 0, np.nan, scores
-        )
+        among = reader.known_ids(kind, selection.among)
+        scores = np.where(positions(ids, among) < 0, np.nan, scores)
     return scores

@@ -6,22 +6,24 @@ after an erasure, a rebuild or a drop. The query is then started again, with emp
 
 import struct
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamsim.events.ids import Kind
+from streamsim.measures.formulas import Context
 from streamsim.measures.sums import Sums
 from streamsim.store import pages, ratings
 from streamsim.store.link import Command
 from streamsim.store.pages import NO_LIMIT, PAIR, Route, Row
 from streamsim.store.ratings import TOTALS
-from streamsim.store.shard import Shard, State, pairs
+from streamsim.store.shard import Shard
 
 CACHED = 250_000
 _MEMOS = 5000
+_DENSE_IDS = 16
 _WHOLE = (0,)
 _pack_ids = struct.Struct("<II").pack
 
@@ -81,6 +83,22 @@ class ShardReader:
         route, command = self._ask_pair(kind, row, partner)
         return self._pair_answer(kind, row, partner, route, self.shard.link.call(*command))
 
+    def pair_in_context(
+        self, kind: Kind, a: bytes, b: bytes, step: float
+    ) -> tuple[Sums | None, Context]:
+        """`pair` and the totals, in one round trip."""
+        row, partner = self.ids(kind, [a, b])
+        if row is None or partner is None:
+            return None, Context()
+        route, command = self._ask_pair(kind, row, partner)
+        totals = (self._ask_totals(kind, id, id + 1) for id in (row, partner))
+        reply, *sides, features = self.shard.link.batch(
+            [command, *totals, self._ask_features(kind)]
+        )
+        (count_a, sum_a), (count_b, sum_b) = map(ratings.count_and_sum, sides)
+        context = Context(step, count_a, count_b, sum_a, sum_b, int(features or 0))
+        return self._pair_answer(kind, row, partner, route, reply), context
+
     def many_pairs(self, kind: Kind, ids: Sequence[tuple[int, int]]) -> list[Sums | None]:
         asked = [self._ask_pair(kind, *pair) for pair in ids]
         replies = self.shard.link.batch([command for _, command in asked])
@@ -89,22 +107,17 @@ class ShardReader:
             for pair, (route, _), reply in zip(ids, asked, replies, strict=True)
         ]
 
-    def rows(self, kind: Kind, rows: Sequence[int], only: NDArray[Any] | None = None) -> list[Row]:
-        """Whole rows, or at least their pages for the partners in `only`."""
+    def rows(
+        self, kind: Kind, rows: Sequence[int], only: NDArray[Any] | None = None
+    ) -> Iterator[Row]:
+        """Whole rows, or at least their pages for the partners in `only`. Decoded one at a time."""
         while True:
             routes = [self._routes[kind].get(row, _WHOLE) for row in rows]
             wanted = [_ranges(route, only) for route in routes]
-            keys = [
-                key[kind] % (row, lo)
-                for row, ranges in zip(rows, wanted, strict=True)
-                for lo, _ in ranges
-                for key in (self.keys.base, self.keys.tail)
-            ]
-            stamp, *values = self.shard.link.call("MGET", self.keys.stamp, *keys)
-            if stamp != self.stamp:
-                raise StaleError
-            stored = zip(values[::2], values[1::2], strict=True)
-            found = [[next(stored) for _ in ranges] for ranges in wanted]
+            base, tail = self.keys.base[kind], self.keys.tail[kind]
+            places = [(row, lo) for row, some in zip(rows, wanted, strict=True) for lo, _ in some]
+            values = iter(self._strings(key % place for place in places for key in (base, tail)))
+            found = [[(next(values), next(values)) for _ in ranges] for ranges in wanted]
             misrouted = {
                 row: route
                 for row, route, ranges, some in zip(rows, routes, wanted, found, strict=True)
@@ -112,43 +125,52 @@ class ShardReader:
                 if (pages.upper_bound(base) != hi if base else route != _WHOLE)
             }
             if not misrouted:
-                return [pages.row_sums([page for page in some if page[0]]) for some in found]
+                return (pages.row_sums([page for page in some if page[0]]) for some in found)
             self._reroute(kind, misrouted)
 
     def lists(self, kind: Kind, ids: Sequence[int]) -> list[bytes]:
         """The stored lists of ratings, for `ratings.current`."""
-        keys = map(self.keys.ratings[kind].__mod__, ids)
-        stamp, *stored = self.shard.link.call("MGET", self.keys.stamp, *keys)
-        if stamp != self.stamp:
-            raise StaleError
+        stored = self._strings(map(self.keys.ratings[kind].__mod__, ids))
         return [value or b"" for value in stored]
 
     def totals(self, kind: Kind, ids: NDArray[Any]) -> NDArray[np.void]:
         """Each id's count, sum and sum of squares."""
         return self._totals(kind, ids)[0]
 
-    def totals_and_state(self, kind: Kind, ids: NDArray[Any]) -> tuple[NDArray[np.void], State]:
-        totals, (state,) = self._totals(kind, ids, ("HGETALL", self.keys.state))
-        return totals, State.parse(pairs(state))
+    def totals_and_features(self, kind: Kind, ids: NDArray[Any]) -> tuple[NDArray[np.void], int]:
+        """The same, and how many of the other kind have a rating."""
+        totals, (features,) = self._totals(kind, ids, self._ask_features(kind))
+        return totals, int(features or 0)
 
     def _totals(
         self, kind: Kind, ids: NDArray[Any], *also: Command
     ) -> tuple[NDArray[np.void], list[Any]]:
-        size, key = TOTALS.itemsize, self.keys.totals[kind]
-        dense = len(ids) > ids.max(initial=0) // 8  # then counting them is quicker than sorting
-        ordered = np.bincount(ids).nonzero()[0] if dense else np.sort(ids)
-        spans = list(ratings.spans(ordered)) or [(0, 1)]
-        reads = (("GETRANGE", key, lo * size, hi * size - 1) for lo, hi in spans)
-        replies = self.read(*reads, *also)
-        los, his = np.array(spans).T
+        end = int(ids.max(initial=0)) + 1
+        if end <= _DENSE_IDS * len(ids):  # the gaps between them are not worth finding
+            spans, at = [(0, end)], ids
+        else:
+            los, his = ratings.spans(np.sort(ids)).T
+            spans = list(zip(los.tolist(), his.tolist(), strict=True))
+            at = ids + ((his - los).cumsum() - his).take(his.searchsorted(ids, "right"))
+        replies = self.read(*(self._ask_totals(kind, lo, hi) for lo, hi in spans), *also)
         # Ids are issued before their totals are written, so the string may end early.
         stored = b"".join(
-            reply.ljust((hi - lo) * size, b"\0")
+            reply.ljust((hi - lo) * TOTALS.itemsize, b"\0")
             for (lo, hi), reply in zip(spans, replies, strict=False)
         )
-        shifts = (his - los).cumsum() - his
-        at = ids + (shifts[0] if len(spans) == 1 else shifts[his.searchsorted(ids, "right")])
         return np.frombuffer(stored, TOTALS).take(at), replies[len(spans) :]
+
+    def _ask_totals(self, kind: Kind, lo: int, hi: int) -> Command:
+        return "GETRANGE", self.keys.totals[kind], lo * TOTALS.itemsize, hi * TOTALS.itemsize - 1
+
+    def _ask_features(self, kind: Kind) -> Command:
+        return "HGET", self.keys.state, kind.other.plural
+
+    def _strings(self, keys: Iterable[bytes]) -> list[Any]:
+        values: list[Any] = self.shard.link.call("MGET", *keys, self.keys.stamp)
+        if values.pop() != self.stamp:
+            raise StaleError
+        return values
 
     def _through(
         self, cache: dict[Any, Any], key: bytes, wanted: Sequence[Any], parse: Any
@@ -182,7 +204,7 @@ class ShardReader:
             return self.many_pairs(kind, [(row, partner)])[0]
         if row == partner and known:
             n, _, x, xx = self.totals(kind, np.array([row]))[0].item()
-            return Sums(n, x, x, xx, xx, xx) if n else None
+            return Sums.with_itself(n, x, xx) if n else None
         sums = pages.pair_sums(form, cell, entries)
         return sums if known or sums.n else None
 

@@ -3,14 +3,17 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from streamsim.errors import InputError
 from streamsim.events.ids import Id, Kind, to_name
 from streamsim.measures.formulas import Measure
-from streamsim.query import affinity
-from streamsim.query.affinity import Profile
+from streamsim.query.affinity import BLEND, Profile
+from streamsim.query.by_items import by_items
+from streamsim.query.by_users import by_users
 from streamsim.query.ranking import Selection
-from streamsim.query.ratings import steps_of
 from streamsim.query.view import View
+from streamsim.store.ratings import current
 
 
 class Recommendation(NamedTuple):
@@ -34,20 +37,16 @@ def recommend(
 ) -> list[Recommendation]:
     kind = view.settings.kinds[0] if by is None else by
     view.require(kind)
-    profile = Profile(user, steps_of(view, Kind.USER, user) if user else _check(view, ratings))
-    find = affinity.by_users if kind is Kind.USER else affinity.by_items
-    scored = find(view, profile, selection, measure or affinity.BLEND) if profile.steps else []
+    profile = _profile(view, user) if user else _visitor(view, ratings)
+    find = by_users if kind is Kind.USER else by_items
+    scored = find(view, profile, selection, measure or BLEND) if len(profile.items) else []
     found = [
         (name, score, list(map(bytes.decode, because)), f"similar_{kind.plural}")
         for name, score, because in scored
     ]
     if len(found) < selection.end:
-        barred = {
-            *selection.exclude,
-            *profile.steps,
-            *view.hidden(Kind.ITEM),
-            *(s.name for s in scored),
-        }
+        barred = {*selection.exclude, *view.hidden(Kind.ITEM), *(each.name for each in scored)}
+        barred.update(profile.reader.names(Kind.ITEM, profile.items.tolist()))
         popular = _popular(view, selection.end + len(barred), selection)
         found += [(name, 0.0, [], "popular") for name in popular if name not in barred]
     found = found[selection.offset : selection.end]
@@ -58,11 +57,23 @@ def recommend(
     ]
 
 
-def _check(view: View, ratings: Mapping[Id, float]) -> dict[bytes, int]:
+def _profile(view: View, user: bytes) -> Profile:
+    reader = view.owner(user)
+    id = reader.id(Kind.USER, user)
+    records = current(b"" if id is None else reader.lists(Kind.USER, [id])[0])
+    steps = records["steps"].astype(int)
+    return Profile(reader, id, records["id"].astype(int), steps, len(steps), int(steps.sum()))
+
+
+def _visitor(view: View, ratings: Mapping[Id, float]) -> Profile:
     if not hasattr(ratings, "items"):
         raise InputError("ratings must map items to ratings, as in {'dune': 4.5}")
-    to_steps = view.settings.precision.to_steps
-    return {to_name(item): to_steps(rating) for item, rating in ratings.items()}
+    reader, to_steps = view.shards[0], view.settings.precision.to_steps
+    given = {to_name(item): to_steps(rating) for item, rating in ratings.items()}
+    ids = reader.ids(Kind.ITEM, list(given))
+    known = [(id, steps) for id, steps in zip(ids, given.values(), strict=True) if id is not None]
+    items, steps = np.array(known, int).reshape(-1, 2).T
+    return Profile(reader, None, items, steps, len(given), sum(given.values()))
 
 
 def _popular(view: View, count: int, selection: Selection) -> list[bytes]:

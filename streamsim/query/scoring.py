@@ -15,6 +15,10 @@ from streamsim.store import ratings
 Array: TypeAlias = NDArray[Any]
 
 
+def needs_ratings(kind: Kind, measure: Measure) -> bool:
+    return kind is Kind.ITEM and measure.formula is adjusted_cosine
+
+
 def measure_pairs(
     view: View, reader: ShardReader, kind: Kind, a: Array, b: Array, sums: Sums, measure: Measure
 ) -> Array:
@@ -22,7 +26,7 @@ def measure_pairs(
 
     `a` may be one id for them all or, for a visitor who has no id, one record of totals.
     """
-    if kind is Kind.ITEM and measure.formula is adjusted_cosine:
+    if needs_ratings(kind, measure):
         a = np.broadcast_to(a, b.shape)
         values = np.empty(len(b))
         for item in np.unique(a).tolist():
@@ -31,25 +35,13 @@ def measure_pairs(
     context = view.context
     if measure.needs_totals:
         visitor = a.dtype == ratings.TOTALS
-        totals, state = reader.totals_and_state(kind, b if visitor else np.concatenate([b, a]))
-        features = state.users if kind is Kind.ITEM else state.items
-        context = _with_totals(
-            context, sums, a if visitor else totals[len(b) :], totals[: len(b)], features
+        totals, features = reader.totals_and_features(
+            kind, b if visitor else np.concatenate([b, a])
         )
+        of_a, of_b = a if visitor else totals[len(b) :], totals[: len(b)]
+        sides = of_a["count"], of_b["count"], of_a["sum"], of_b["sum"]
+        context = Context(context.step, *sides, features).raised_to(sums)
     return np.asarray(measure.formula(sums, context))
-
-
-def _with_totals(context: Context, sums: Sums, a: Array, b: Array, features: int) -> Context:
-    """Totals may trail the sums by a batch, so they are raised to what is possible."""
-    count_a, count_b = np.maximum(a["count"], sums.n), np.maximum(b["count"], sums.n)
-    return Context(
-        context.step,
-        count_a,
-        count_b,
-        np.where(count_a == sums.n, sums.x, a["sum"]),
-        np.where(count_b == sums.n, sums.y, b["sum"]),
-        np.maximum(features, count_a + count_b - sums.n),
-    )
 
 
 def shrunk(values: Array, overlap: Array, shrinkage: float) -> Array:
@@ -59,8 +51,10 @@ def shrunk(values: Array, overlap: Array, shrinkage: float) -> Array:
 
 def positions(wanted: Array, among: Array) -> Array:
     """Where each wanted id is among some others, or -1 if it is not. The last of equals counts."""
-    place = np.empty(max(wanted.max(initial=0), among.max(initial=0)) + 1, np.intp)
-    if wanted is not among:
+    if wanted is among:
+        place = np.empty(among.max(initial=0) + 1, np.intp)
+    else:
+        place = np.empty(max(wanted.max(initial=0), among.max(initial=0)) + 1, np.intp)
         place[wanted] = -1
     place[among] = np.arange(len(among))
     found: Array = place.take(wanted)

@@ -36,13 +36,11 @@ def search(view: View, kind: Kind, text: str, k: int) -> list[Match]:
         yield from (name for name, _ in ids if wanted in name.decode().casefold())
 
     names = list(dict.fromkeys(islice(matching(), max(k, _CANDIDATES))))
-    known = {
-        name: id for name, id in zip(names, reader.ids(kind, names), strict=True) if id is not None
-    }
+    ids = reader.ids(kind, names)
+    known = {name: id for name, id in zip(names, ids, strict=True) if id is not None}
     counts = reader.totals(kind, np.array(list(known.values()), int))["count"].tolist()
-    ranked = sorted((name != exact, -n, name) for name, n in zip(known, counts, strict=True) if n)[
-        :k
-    ]
+    rated = ((name != exact, -n, name) for name, n in zip(known, counts, strict=True) if n)
+    ranked = sorted(rated)[:k]
     labels = view.labels(kind, [name for _, _, name in ranked])
     return [
         Match(name.decode(), label, -n) for (_, n, name), label in zip(ranked, labels, strict=True)

@@ -64,6 +64,11 @@ class View:
             self._hidden_ids[reader, kind] = reader.known_ids(kind, self.hidden(kind))
         return self._hidden_ids[reader, kind]
 
+    def check_shown(self, kind: Kind, names: list[bytes]) -> None:
+        """`hidden_ids` misses an id that was hidden before it had a dense one."""
+        if not self.hidden(kind).isdisjoint(names):
+            raise StaleError
+
     def require(self, kind: Kind) -> None:
         if kind not in self.settings.kinds and self.exists:
             raise SettingsError(

@@ -47,9 +47,9 @@ def worker_processes(count: int) -> Iterator[None]:
 
 
 def burst_processes(count: int) -> int:
-    """Run this many until the log is applied. Returns the worst exit status."""
+    """Run this many until the log is applied. Returns the worst exit status, or 1 for a signal."""
     workers = [subprocess.Popen([*WORKER, "--burst"], stdin=subprocess.PIPE) for _ in range(count)]
-    return max(abs(worker.wait()) for worker in workers)
+    return max(1 if (status := worker.wait()) < 0 else status for worker in workers)
 
 
 def _supervise(done: threading.Event) -> None:

@@ -41,10 +41,8 @@ def labels(catalog: Catalog, kind: Kind, names: list[bytes]) -> list[str | None]
 
 def forget_once(catalog: Catalog, erasures: Sequence[Erasure]) -> None:
     """A slower shard, or a rebuild, must not take away a label that was set after the erasure."""
-    done = catalog.link.call("HGET", catalog.keys.meta, "forgotten")
-    if fresh := [
-        each for each in erasures if order(each.position) > order(str(done or b"0", "ascii"))
-    ]:
+    done = order(str(catalog.link.call("HGET", catalog.keys.meta, "forgotten") or b"0", "ascii"))
+    if fresh := [each for each in erasures if order(each.position) > done]:
         forget(catalog, [each[:2] for each in fresh])
         catalog.link.call("HSET", catalog.keys.meta, "forgotten", fresh[-1].position)
 

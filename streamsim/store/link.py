@@ -8,6 +8,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from typing import Any, TypeAlias
 from weakref import WeakSet
 
@@ -18,13 +19,14 @@ from streamsim.errors import OverloadedError, ServerError, StreamsimError, Unava
 from streamsim.store.scripts import Script
 
 Command: TypeAlias = tuple[Any, ...]
+Buffer: TypeAlias = bytes | memoryview
 Connection: TypeAlias = Any
 """One of redis-py's connections, whose methods have no type annotations."""
 
 pack: Callable[[Command], bytes] = hiredis.pack_command
 
 _REPLICA_MS = 2000
-_SEND_BYTES = 128 * 1024  # joining more than this costs more in page faults than it saves in calls
+_LARGE_BYTES = 64_000
 
 # Redis gives these answers instead of running the command, so even a write may be sent again.
 _NOT_RUN = (
@@ -41,18 +43,15 @@ class InterruptedSessionError(UnavailableError):
     """A session's connection broke or was redirected. A new one may well work."""
 
 
-def pack_large(command: Command) -> bytes:
-    """`pack` for a command that may end in a large value, which hiredis would copy three times."""
-    if not isinstance(value := command[-1], memoryview):
-        return pack(command)
-    opening = pack((*command[:-1], b"")).removesuffix(b"0\r\n\r\n")
-    return b"".join((opening, b"%d\r\n" % len(value), value, b"\r\n"))
+def send(connection: Connection, packed: Sequence[Buffer]) -> None:
+    connection.send_packed_command(_coalesced(packed), False)
 
 
-def send(connection: Connection, packed: Sequence[bytes]) -> None:
-    step = max(1, len(packed) * _SEND_BYTES // sum(map(len, packed)))
-    chunks = (b"".join(packed[at : at + step]) for at in range(0, len(packed), step))
-    connection.send_packed_command(chunks, False)
+def _coalesced(packed: Sequence[Buffer]) -> Iterator[Buffer]:
+    """Small commands share a system call. A large one is not worth copying for that."""
+    for large, run in groupby(packed, lambda data: len(data) > _LARGE_BYTES):
+        commands = list(run)
+        yield from commands if large else [b"".join(commands)]
 
 
 def receive(connection: Connection, count: int) -> list[Any]:
@@ -75,22 +74,27 @@ class Link:
 
     def call(self, *command: Any) -> Any:
         """Run a command that is harmless to repeat."""
-        try:
-            connection = self._idle.pop()
-        except IndexError:
-            return self.batch([command])[0]
-        # Every warm lookup comes through here, so all that can go wrong is left to `batch`.
-        try:
-            connection.send_packed_command((pack(command),), False)
-            reply = connection.read_response()
-        except driver.RedisError:
-            connection.disconnect()
-            return self.batch([command])[0]
-        self._idle.append(connection)
-        return reply
+        return self.batch((command,))[0]
 
     def batch(self, commands: Sequence[Command], *, once: bool = False) -> list[Any]:
         """Run commands in one round trip. With `once`, never again after they may have run."""
+        if once or not commands:
+            return self._persist(commands, once)
+        # Every warm lookup comes through here, so all that can go wrong is left to `_persist`.
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            return self._persist(commands, once)
+        try:
+            connection.send_packed_command((b"".join(map(pack, commands)),), False)
+            replies = [connection.read_response() for _ in commands]
+        except driver.RedisError:
+            connection.disconnect()
+            return self._persist(commands, once)
+        self._idle.append(connection)
+        return replies
+
+    def _persist(self, commands: Sequence[Command], once: bool) -> list[Any]:
         packed = list(map(pack, commands))
         deadline, pause = time.monotonic() + self._patience_seconds, 0.0
         load_scripts = False

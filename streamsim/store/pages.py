@@ -66,6 +66,9 @@ class Row(NamedTuple):
     partners: NDArray[np.int64]
     sums: Sums
 
+    def take(self, which: NDArray[Any]) -> "Row":
+        return Row(self.partners[which], self.sums.take(which))
+
 
 class _Form(NamedTuple):
     factor: int
@@ -73,6 +76,14 @@ class _Form(NamedTuple):
     entry: struct.Struct
     cell_dtype: np.dtype[np.void]
     entry_dtype: np.dtype[np.void]
+
+
+class _Sections(NamedTuple):
+    factor: int
+    cells: NDArray[np.void]
+    entries: NDArray[np.void]
+    """The singles, followed by the tail."""
+    singles: int
 
 
 @lru_cache(maxsize=4096)
@@ -129,9 +140,14 @@ def pair_sums(description: bytes, cell: bytes, entries: bytes) -> Sums:
 
 def row_sums(pages: list[tuple[bytes, bytes | None]]) -> Row:
     """Add up whole pages, each given as its base and its tail."""
-    tables = [_table(base, tail or b"") for base, tail in pages] or [np.empty((7, 0), np.int64)]
-    table = tables[0] if len(tables) == 1 else np.concatenate(tables, axis=1)
-    return Row(table[0], Sums(*table[1:]))
+    sections = [_sections(base, tail or b"") for base, tail in pages]
+    # A row for each of a cell's fields, and a column for each partner.
+    table = np.empty((7, sum(len(each.cells) + len(each.entries) for each in sections)), np.int64)
+    end = 0
+    for each in sections:
+        end += _decode(each, table[:, end:])
+    partners, *sums = table[:, :end]
+    return Row(partners, Sums(*sums))
 
 
 def intact(base: bytes, tail: bytes, lo: int, hi: int, ids: int) -> bool:
@@ -155,55 +171,64 @@ def intact(base: bytes, tail: bytes, lo: int, hi: int, ids: int) -> bool:
     )
 
 
-def _sections(base: bytes, tail: bytes) -> tuple[_Form, NDArray[Any], NDArray[Any], int]:
-    """A page's form, its cells, its singles followed by its tail, and the number of singles."""
-    _, cell_count, single_count = _EXTENT.unpack_from(base)
+def _sections(base: bytes, tail: bytes) -> _Sections:
+    _, cells, singles = _EXTENT.unpack_from(base)
     form = _form(base[_AT["factor"] : HEADER.itemsize])
-    singles_at = len(base) - single_count * form.entry.size
-    cells = np.frombuffer(
-        base, form.cell_dtype, cell_count, singles_at - cell_count * form.cell.size
+    singles_at = len(base) - singles * form.entry.size
+    return _Sections(
+        form.factor,
+        np.frombuffer(base, form.cell_dtype, cells, singles_at - cells * form.cell.size),
+        np.frombuffer(base[singles_at:] + tail, form.entry_dtype),
+        singles,
     )
-    return form, cells, np.frombuffer(base[singles_at:] + tail, form.entry_dtype), single_count
 
 
-def _table(base: bytes, tail: bytes) -> NDArray[np.int64]:
-    """A page as seven rows, in the order of a cell's fields, with a column for each partner."""
-    form, cells, entries, single_count = _sections(base, tail)
-    cell_count = len(cells)
-    table = np.empty((7, cell_count + len(entries)), np.int64)
-    for row, field in enumerate(form.cell_dtype.names or ()):
-        table[row, :cell_count] = cells[field]
+def _decode(page: _Sections, out: NDArray[np.int64]) -> int:
+    """Write a page's sums into the first columns of `out`, and return how many that is."""
+    factor, cells, entries, singles = page
+    count = len(cells) + len(entries)
+    for row, field in zip(out[:, : len(cells)], cells.dtype.names or (), strict=True):
+        row[:] = cells[field]
     if len(entries):
-        _expand(entries, table[:, cell_count:])
-    if tail:
-        table = _merge(table, cell_count + single_count)
-    table[2:4] *= form.factor
-    table[4:] *= form.factor**2
-    return table
+        _expand(entries, out[:, len(cells) : count])
+    if len(entries) > singles:
+        count = _merge(out[:, :count], len(cells) + singles)
+    out[2:4, :count] *= factor
+    out[4:, :count] *= factor * factor
+    return count
 
 
 def _expand(entries: NDArray[Any], out: NDArray[np.int64]) -> None:
     """Write each entry as the cell that it adds."""
-    out[0], out[2], out[3] = entries["f0"], entries["f1"], entries["f2"]
-    out[1] = 1 - 2 * (entries["f1"] & 1)
-    out[2] >>= 1
-    np.multiply(out[2:4], out[2:4], out=out[4:6])
-    np.multiply(out[2], out[3], out=out[6])
-    out[2:] *= out[1]
+    partner, n, x, y, xx, yy, xy = out
+    partner[:], x[:], y[:] = entries["f0"], entries["f1"], entries["f2"]
+    np.bitwise_and(x, 1, out=n)
+    removals = n.nonzero()[0]
+    x >>= 1
+    n.fill(1)
+    np.multiply(x, x, out=xx)
+    np.multiply(y, y, out=yy)
+    np.multiply(x, y, out=xy)
+    if len(removals):
+        out[1:, removals] *= -1
 
 
-def _merge(table: NDArray[np.int64], distinct: int) -> NDArray[np.int64]:
-    """Add up the columns of each partner. The first `distinct` are known to differ."""
+def _merge(table: NDArray[np.int64], distinct: int) -> int:
+    """Add up the columns of each partner, of which the first `distinct` are known to differ.
+
+    Returns how many columns are left.
+    """
     partners, columns = table[0], np.arange(table.shape[1])
     home = np.empty(partners.max() + 1, np.intp)  # only what is written here is ever read
     home[partners[distinct:]] = columns[distinct:]
     home[partners[:distinct]] = columns[:distinct]
-    targets = home[partners[distinct:]]
+    targets = home.take(partners[distinct:])
     moved = table[1:, distinct:].copy()
     table[1:, distinct:] = 0
     for sums, more in zip(table[1:], moved, strict=True):
         np.add.at(sums, targets, more)
-    new = table[1, distinct:].nonzero()[0] + distinct
-    table[:, distinct : distinct + len(new)] = table.take(new, axis=1)
-    table = table[:, : distinct + len(new)]
-    return table if table[1].all() else np.compress(table[1], table, axis=1)
+    # Close the gaps. Unless a partner has gone, they are all among the later columns.
+    start = distinct if table[1, :distinct].all() else 0
+    kept = table[1, start:].nonzero()[0]
+    table[:, start : start + len(kept)] = table[:, kept + start]
+    return start + len(kept)

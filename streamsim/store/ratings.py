@@ -1,6 +1,6 @@
 """The layout of the stored ratings, and of the figures that are kept about them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -66,12 +66,24 @@ def find(stored: bytes, id: int | None) -> int | None:
     return history[-1] if history and history[-1] != REMOVED else None
 
 
-def spans(ids: NDArray[Any]) -> Iterator[tuple[int, int]]:
-    """Ranges of the totals that cover these sorted ids, in few commands and few bytes."""
-    if len(ids):
-        gaps = (ids[1:] - ids[:-1] > _GAP_IDS).nonzero()[0]
-        firsts, lasts = [int(ids[0]), *ids[gaps + 1].tolist()], [*ids[gaps].tolist(), int(ids[-1])]
-        yield from ((first, last + 1) for first, last in zip(firsts, lasts, strict=True))
+def count_and_sum(totals: bytes) -> tuple[int, int]:
+    """From one id's totals, which are empty if they are not written yet."""
+    count, _, total, _ = np.frombuffer(totals, TOTALS).item() if totals else (0, 0, 0, 0)
+    return count, total
+
+
+def spans(ids: NDArray[Any]) -> NDArray[np.int64]:
+    """Ranges of the totals that cover these sorted ids, in few commands and few bytes.
+
+    >>> spans(np.array([3, 5, 900])).tolist()
+    [[3, 6], [900, 901]]
+    """
+    gaps = (ids[1:] - ids[:-1] > _GAP_IDS).nonzero()[0]
+    ends = np.empty((len(gaps) + bool(len(ids)), 2), np.int64)
+    ends[:1, 0], ends[1:, 0] = ids[:1], ids.take(gaps + 1)
+    ends[:-1, 1], ends[-1:, 1] = ids.take(gaps), ids[-1:]
+    ends[:, 1] += 1
+    return ends
 
 
 def ask_range(key: bytes) -> list[Command]:

@@ -62,6 +62,20 @@ class State:
 _STATE_FIELDS = [field.name for field in fields(State)]
 
 
+class Cursor(NamedTuple):
+    """How far a batch that is half written has come: its step, and that step's units done."""
+
+    step: int = 0
+    done: int = 0
+
+    @classmethod
+    def parse(cls, stored: dict[bytes, bytes]) -> "Cursor":
+        return cls(int(stored.get(b"step", 0)), int(stored.get(b"done", 0)))
+
+    def fields(self) -> tuple[str | int, ...]:
+        return "step", self.step, "done", self.done
+
+
 class Progress(NamedTuple):
     reached: bool
     held: bool

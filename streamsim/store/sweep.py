@@ -33,9 +33,8 @@ def builders(catalog: Catalog) -> list[str]:
 
 def abandoned(catalog: Catalog) -> bool:
     """Whether a build died, leaving its copy of the data behind."""
-    return bool(catalog.link.call("HEXISTS", catalog.keys.meta, "drafted")) and not builders(
-        catalog
-    )
+    drafted = catalog.link.call("HEXISTS", catalog.keys.meta, "drafted")
+    return bool(drafted) and not builders(catalog)
 
 
 def clear_abandoned(catalog: Catalog) -> None:

@@ -63,8 +63,8 @@ class Backend:
         """Raise unless Redis answers soon. Other calls would wait out a failover."""
 
         def check(space: Space) -> None:
-            if definition := space._catalog.read():
-                space._catalog.require_whole(definition)
+            if definition := space.catalog.read():
+                space.catalog.require_whole(definition)
 
         try:
             await asyncio.wait_for(self._run(self._probes, None, check), _PROBE_SECONDS)
@@ -81,9 +81,9 @@ class Backend:
         """Any space but the served one must exist already."""
         if name is None or name == self.served.name:
             return self.served
-        server = self.served._catalog.server
+        server = self.served.catalog.server
         space = self._others.pop(name, None) or Space(Catalog(server, name, {}))
-        if space._catalog.read() is None:
+        if space.catalog.read() is None:
             message = f"there is no space {quote(name)}; use `streamsim create`"
             raise HTTPException(message, status_code=404)
         self._others[name] = space
@@ -91,4 +91,4 @@ class Backend:
 
 
 def _last_position(space: Space) -> str:
-    return Log(space._catalog).extent().last
+    return Log(space.catalog).extent().last

@@ -40,11 +40,11 @@ def serve(
         raise InputError(
             f"serving on {host} lets others in; set STREAMSIM_API_KEY, or use 127.0.0.1"
         )
-    in_memory = space._catalog.server.where == "memory://"
+    in_memory = space.catalog.server.where == "memory://"
     if in_memory and processes > 1:
         raise InputError("memory:// belongs to one process; leave --processes out, or use a server")
     port = _free(host, port)
-    if space._catalog.requested:
+    if space.catalog.requested:
         space.create()
     with shared_with_children(url, space.name), ExitStack() as stack:
         if with_worker:

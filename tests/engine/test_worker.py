@@ -85,7 +85,7 @@ assert not {{"numba", "duckdb", "fakeredis", "pandas", "scipy"}} & sys.modules.k
 
 
 def test_trimming_on_a_workers_behalf_is_no_loss(server, five_users):
-    catalog = five_users._catalog
+    catalog = five_users.catalog
     consumer = Consumer(catalog, catalog.read(), catalog.shards(catalog.read())[0], Tuning())
     with consumer.turn():
         five_users.rate("a", "b", 1)

@@ -63,17 +63,17 @@ class Faults:
         self._server.client.config_set("maxmemory", 0)
 
     def rebuild(self):
-        before = self._space._catalog.read()
+        before = self._space.catalog.read()
         self._space.rebuild(shards=self._draw.randint(1, 3))
-        assert self._space._catalog.read() != before
+        assert self._space.catalog.read() != before
 
     def kill_a_rebuild(self):
         process = start("rebuild", "--url", self._server.url, stdout=subprocess.DEVNULL)
-        until(self._space._catalog.pins.alive)
+        until(self._space.catalog.pins.alive)
         time.sleep(self._draw.uniform(0, 0.3))
         process.kill()
         assert process.wait() in (0, -signal.SIGKILL)
-        until(lambda: not self._space._catalog.pins.alive())
+        until(lambda: not self._space.catalog.pins.alive())
 
     def _start(self):
         """A worker that finds no Redis at its start exits, so let it get past that."""
@@ -83,7 +83,7 @@ class Faults:
         return worker
 
     def _is_registered(self, worker):
-        return any(f":{worker.pid}:" in name for name in self._space._catalog.workers.alive())
+        return any(f":{worker.pid}:" in name for name in self._space.catalog.workers.alive())
 
     def _replace(self, how, outcomes):
         worker = self.workers.pop(0)

@@ -52,7 +52,7 @@ def test_a_crash_at_every_slice(server, new_space, monkeypatch, batch, after):
         space.wait()
         if batch == "events":
             play(space, model, random_events(2, 14, users=5, items=4))
-            server.client.xadd(space._catalog.keys.log, {"user": "malformed"})
+            server.client.xadd(space.catalog.keys.log, {"user": "malformed"})
         else:
             space.erase_user("u1")
             model.erase("users", "u1")
@@ -62,7 +62,7 @@ def test_a_crash_at_every_slice(server, new_space, monkeypatch, batch, after):
         steps.add(cursor.step)
         # A successor, whose slices are of another size, dies too before a third finishes.
         successor = streamsim.connect(server.url, space.name)
-        successor._waiter.tuning = Tuning(page_cells=3, slice_bytes=2500)
+        successor.waiter.tuning = Tuning(page_cells=3, slice_bytes=2500)
         wait_and_crash(successor, monkeypatch, 1, after)
         space.wait()
         assert_matches(space, model)
@@ -107,7 +107,7 @@ def test_a_frozen_worker_is_replaced_and_then_writes_nothing(own_server):
             workers.start()
             until(lambda: space.info()["workers"] == 2)
             stopped_mid_batch(space, frozen)
-            lease = space._catalog.shards(space._catalog.read())[0].keys.lease
+            lease = space.catalog.shards(space.catalog.read())[0].keys.lease
             assert 0 < client.pttl(lease) <= LIFE_MS < 4500  # a standby tries four times a second
             until(lambda: lease_holders(space)[0] not in (first, None))
         space.wait(apply=False)

@@ -5,7 +5,7 @@ import pytest
 from streamsim import InputError
 from streamsim.events.ids import KINDS
 from streamsim.io.hints import Hints
-from streamsim.io.reading import read_labels
+from streamsim.io.labels import read_labels
 
 _, ITEM = KINDS
 

@@ -10,7 +10,7 @@ from hypothesis import given
 import streamsim
 from streamsim import InputError
 from streamsim.measures.formulas import MEASURES
-from streamsim.query import affinity
+from streamsim.query import affinity, by_items
 from tests.conftest import FIVE_USERS
 from tests.support.histories import ITEMS, TINY, USERS, batches, play, random_events
 from tests.support.model import Model, close
@@ -58,15 +58,15 @@ def weight(model, kind, a, b):
 def test_recommendations_equal_brute_force(new_space, history):
     space, model = played(new_space, history)
     users, items = model.by("users"), model.by("items")
-    mine, by_users, by_items = users.get("a", {}), Counter(), Counter()
+    mine, of_users, of_items = users.get("a", {}), Counter(), Counter()
     for other, ratings in users.items():
         for item, rating in ratings.items():
-            by_users[item] += (
+            of_users[item] += (
                 weight(model, "users", "a", other) * rating / (max(ratings.values()) or 1)
             )
     for (seed, rating), item in product(mine.items(), items):
-        by_items[item] += weight(model, "items", seed, item) * rating / (max(mine.values()) or 1)
-    for by, scores in ("users", by_users), ("items", by_items):
+        of_items[item] += weight(model, "items", seed, item) * rating / (max(mine.values()) or 1)
+    for by, scores in ("users", of_users), ("items", of_items):
         scores = {item: float(s) for item, s in scores.items() if s > 0 and item not in mine}
         found = space.recommend("a", by=by)
         assert_ranked(found[: len(scores)], scores)
@@ -195,3 +195,19 @@ def test_round_trips_do_not_grow_with_the_data(own_server):
 def test_bad_options(five_users, call):
     with pytest.raises(InputError):
         call(five_users)
+
+
+def test_by_items_takes_the_best_seeds_and_their_most_overlapping(new_space, monkeypatch):
+    monkeypatch.setattr(by_items, "SEEDS", 1)
+    monkeypatch.setattr(by_items, "CANDIDATES", 2)
+    space = new_space(compare="items")
+    raters = {"best": "abcd", "good": "ae", "often": "bcd", "tied": "bc", "too": "cd"}
+    raters |= {"seldom": "b", "beside good": "e"}
+    space.rate_many((user, item, 4) for item in raters for user in raters[item])
+    space.wait(space.rate("a", "best", 5))
+
+    def similar(**options):
+        return {r.id for r in space.recommend("a", **options) if r.source == "similar_items"}
+
+    assert similar() == {"often", "tied", "too"}
+    assert similar(among=["seldom", "beside good"]) == {"seldom"}

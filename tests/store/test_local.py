@@ -32,7 +32,7 @@ def test_it_is_private_and_safe(folder):
     space.rate("a", "b", 3)
 
     def setting(name):
-        return space._catalog.link.call("CONFIG", "GET", name)[1].decode()
+        return space.catalog.link.call("CONFIG", "GET", name)[1].decode()
 
     assert list(map(setting, ["port", "appendfsync", "maxmemory-policy"])) == [
         "0",

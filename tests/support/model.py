@@ -120,7 +120,7 @@ def close(expected):
 
 def stored_sums(space, kind):
     """Every cell of every row, read as a query would."""
-    view, found = View(space._catalog), {}
+    view, found = View(space.catalog), {}
     for reader in view.shards:
         names = reader.shard.link.call("HKEYS", reader.keys.ids[kind])
         for name, id in zip(names, reader.ids(kind, names), strict=True):

@@ -111,12 +111,12 @@ class Load:
 
 def mid_batch(space):
     """Whether a batch is partly written."""
-    shards = space._catalog.shards(space._catalog.existing())
+    shards = space.catalog.shards(space.catalog.existing())
     return any(int(shard.link.call("HGET", shard.keys.state, "step") or 0) for shard in shards)
 
 
 def lease_holders(space):
-    shards = space._catalog.shards(space._catalog.existing())
+    shards = space.catalog.shards(space.catalog.existing())
     return [shard.link.call("GET", shard.keys.lease) for shard in shards]
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from streamsim.cli.options import By, Method, RankMetric, SkipBad
-from streamsim.cli.output import Report, Table, counted, progress, size
+from streamsim.cli.output import Report, Table, counted, progress
 from streamsim.events.table import Events
 from streamsim.io.hints import Hints
 from streamsim.options import choice
@@ -52,7 +52,7 @@ def evaluate(
         progress("Evaluating", 100) as advance,
     ):
         cost = estimate(ratings, settings)
-        loading.require_room(cost, settings, loading.room_bytes(space, settings), size)
+        loading.require_room(space, cost, settings)
         found = evaluation.evaluate(
             space,
             *parts,

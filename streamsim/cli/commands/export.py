@@ -40,10 +40,10 @@ def export(
     format = choice("--format", format or _implied_format(output, json), export.FORMATS)
     if neighbors is None:
         warn_if_behind(space)
-        table = export.ratings(space._catalog)
+        table = export.ratings(space.catalog)
     else:
         options = {"metric": metric, "min_overlap": min_overlap, "shrinkage": shrinkage}
-        table = export.neighbors(space._catalog, side(space, items), neighbors, **options)
+        table = export.neighbors(space.catalog, side(space, items), neighbors, **options)
     if output is None or str(output) == "-":
         export.write(table, sys.stdout.buffer, format)
     else:

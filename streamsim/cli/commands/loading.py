@@ -41,13 +41,13 @@ def load(
 
     started = time.monotonic()
     if wait and not dry_run:
-        space._waiter.prepare()
-    choose_decimals = space._catalog.read() is None and settings.get("decimals") is None
+        space.waiter.prepare()
+    choose_decimals = space.catalog.read() is None and settings.get("decimals") is None
     default_ms = to_ms(timestamp, now_ms())
     ratings, chosen = read(files, space.settings, choose_decimals, hints, skip_bad, default_ms)
     cost = estimate(ratings, chosen)
     if not force:
-        loading.require_room(cost, chosen, loading.room_bytes(space, chosen), size)
+        loading.require_room(space, cost, chosen)
 
     readings = ratings.readings
     result = {
@@ -97,7 +97,7 @@ def label(
     users: Annotated[bool, Option("--users/--items", help="What the ids are.")] = False,
 ) -> Report:
     """Set display names from a file of ids and names, such as movies.csv."""
-    from streamsim.io.reading import read_labels
+    from streamsim.io.labels import read_labels
 
     chosen = space.users if users else space.items
     labels = read_labels(file, chosen.kind, hints)

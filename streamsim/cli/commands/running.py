@@ -42,7 +42,7 @@ def worker(
     if whole("--processes", processes, 1, _MOST_PROCESSES) == 1:
         _work_here(space, burst, bundled, metrics_host, metrics_port)
         return
-    if space._catalog.requested:
+    if space.catalog.requested:
         space.create()
     with shared_with_children(url, space.name):
         _metrics(space, metrics_host, metrics_port)

@@ -1,0 +1,109 @@
+"""Recommending what the most similar users like."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsim.events.ids import Kind
+from streamsim.events.table import REMOVED
+from streamsim.measures.formulas import Measure
+from streamsim.measures.sums import Sums
+from streamsim.query.affinity import Profile, Scored, reasons, weigh
+from streamsim.query.ranking import Selection, best, select
+from streamsim.query.scoring import Array, measure_pairs, positions
+from streamsim.query.view import View
+from streamsim.store import ratings
+from streamsim.store.pages import Row
+from streamsim.store.ratings import TOTALS
+
+NEIGHBORS = 60  # `docs/measures.md` says how this was chosen
+
+
+class _Likings(NamedTuple):
+    """The neighbours' ratings, each as a share of that neighbour's highest."""
+
+    items: Array
+    """The distinct dense ids, which `item` indexes."""
+    neighbor: Array
+    item: Array
+    share: Array
+
+
+def by_users(view: View, profile: Profile, selection: Selection, measure: Measure) -> list[Scored]:
+    """Score each item by Σ weight × liking."""
+    reader = profile.reader
+    neighbors, weights = _nearest(view, profile, measure)
+    likings = _likings(reader.lists(Kind.USER, neighbors.tolist()))
+    votes = weights.take(likings.neighbor) * likings.share
+    scores = np.bincount(likings.item, votes, len(likings.items)).astype(float)
+    own = positions(likings.items, profile.items)
+    scores[(scores <= 0) | (own >= 0)] = np.nan
+    picked, names = select(view, reader, Kind.ITEM, likings.items, scores, selection)
+    evidence = _evidence(profile, likings, weights, own, picked)
+    because = reasons(view, reader, profile.items, evidence)
+    return list(map(Scored, names, scores.take(picked).tolist(), because))
+
+
+def _nearest(view: View, profile: Profile, measure: Measure) -> tuple[Array, Array]:
+    """The neighbours' dense ids, and their weights."""
+    reader = profile.reader
+    if profile.user is None:
+        user = np.array([(profile.rated, 0, profile.total, 0)], TOTALS)
+        partners, sums = _visitor_row(profile)
+    else:
+        user = np.array([profile.user])
+        ((partners, sums),) = reader.rows(Kind.USER, [profile.user])
+    weights = weigh(measure_pairs(view, reader, Kind.USER, user, partners, sums, measure), sums)
+    chosen, _ = best(reader, Kind.USER, partners, weights, NEIGHBORS)
+    return partners.take(chosen), weights.take(chosen)
+
+
+def _visitor_row(profile: Profile) -> Row:
+    """The row that these ratings would have if they were stored."""
+    item, records = ratings.current_of_many(profile.reader.lists(Kind.ITEM, profile.items.tolist()))
+    users, user = _distinct(records["id"].astype(int))
+    x, y = profile.steps.take(item), records["steps"].astype(int)
+    table = np.zeros((6, len(users)), np.int64)
+    for sums, terms in zip(table, (np.ones_like(x), x, y, x * x, y * y, x * y), strict=True):
+        np.add.at(sums, user, terms)
+    return Row(users, Sums(*table))
+
+
+def _likings(lists: list[bytes]) -> _Likings:
+    neighbor, records = ratings.joined(lists)
+    items, item = _distinct(records["id"].astype(int))
+    # Of a list's records for one item, the last counts. A removal adds nothing, like a zero.
+    steps, cells = records["steps"].copy(), neighbor * len(items) + item
+    steps[(positions(cells, cells) != np.arange(len(cells))) | (steps == REMOVED)] = 0
+    if not steps.all():
+        neighbor, item, steps = (column.compress(steps) for column in (neighbor, item, steps))
+    highest = np.ones(len(lists), np.int32)
+    np.maximum.at(highest, neighbor, abs(steps))
+    return _Likings(items, neighbor, item, steps / highest.take(neighbor))
+
+
+def _evidence(
+    profile: Profile, likings: _Likings, weights: Array, own: Array, picked: Array
+) -> Array:
+    """An item of one's own explains a pick if the neighbours behind it like it more than most."""
+    # A table of likings: a row for each neighbour, and a column for each own item and each pick.
+    # All other items go to the spare column at -1.
+    count, columns = len(profile.items), own.copy()
+    columns[picked] = count + np.arange(len(picked))
+    table = np.zeros((len(weights), count + len(picked) + 1))
+    table[likings.neighbor, columns.take(likings.item)] = likings.share
+    of_own, fans = table[:, :count], table[:, count:-1].T * weights
+
+    among_fans = fans @ of_own / fans.sum(axis=1)[:, None]
+    lift = among_fans - weights @ of_own / (weights.sum() or 1)
+    strength = 3 + lift * profile.steps / profile.steps.max(initial=1)  # so that it is positive
+    return np.where((among_fans > 0) & profile.liked(profile.steps), strength, 0)
+
+
+def _distinct(ids: Array) -> tuple[Array, Array]:
+    """The distinct ids, and each one's index among them. Unlike `np.unique`, it does not sort."""
+    last = positions(ids, ids)
+    kept = (last == np.arange(len(ids))).nonzero()[0]
+    index = np.empty(len(ids), np.intp)
+    index[kept] = np.arange(len(kept))
+    return ids.take(kept), index.take(last)
