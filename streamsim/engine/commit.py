@@ -10,8 +10,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
 from streamsim.engine.jit import Array
 from streamsim.engine.wire import Packed
 from streamsim.errors import DamageError
@@ -39,7 +37,7 @@ def chunks(weights: Array, start: int, limit: int) -> Iterator[tuple[int, int]]:
     reached = weights.cumsum()
     while start < len(weights):
         before = reached[start] - weights[start]
-        stop = max(start + 1, int(np.searchsorted(reached, before + limit, "right")))
+        stop = max(start + 1, int(reached.searchsorted(before + limit, "right")))
         yield start, stop
         start = stop
 

@@ -39,6 +39,7 @@ class Consumer:
         self._writer = Writer(self._lease)
         self._serial: int | None = None  # the slice that the mirror is good for
         self._trimmed = START
+        self._untrimmed = 0  # at most this many applied events are in the log
         self._seen = START, 0  # the last entry that this consumer took
 
     @property
@@ -79,11 +80,11 @@ class Consumer:
         if batch := self._intake.next_batch(self._tuning.batch_events, block_ms):
             self._seen = batch.position, batch.checksum
             self.apply(batch)
-        when, state = self._tidied
-        if (
-            time.monotonic() > when + _TIDY_SECONDS
-            or self.state.events > state.events + _TIDY_EVENTS
-        ):
+            self._untrimmed += batch.logged
+            if self._untrimmed > _TIDY_EVENTS:
+                self._tidy()
+                self._untrimmed = batch.logged  # its last entry stays, and slows every `extent`
+        if time.monotonic() > self._tidied[0] + _TIDY_SECONDS:
             self._tidy()
         return batch
 

@@ -24,8 +24,10 @@ from streamsim.engine.wire import Packed, Values, for_each, joined, split
 from streamsim.events.ids import Kind
 from streamsim.store import erasures, ratings, rejections
 from streamsim.store.link import Command
-from streamsim.store.ratings import RECORD, TOTALS
+from streamsim.store.ratings import GAP_IDS, RECORD, TOTALS
 from streamsim.store.shard import Cursor
+
+_TOTALS_BYTES = TOTALS.itemsize
 
 _Progress: TypeAlias = Iterator[tuple[int, Commands]]
 """Commands, each time with the number of the step's units that are done after them."""
@@ -84,10 +86,9 @@ class Steps:
             yield stop, commands
 
     def _totals(self, side: Side, ids: Array) -> Packed:
-        spans = ratings.spans(ids) * TOTALS.itemsize
-        offsets, *parts = _cut(side.totals.view(np.uint8), spans)
+        offsets, which, *spans = _spans(side.totals.view(np.uint8), ids)
         start = "SETRANGE", self._keys.totals[side.kind]
-        return for_each(start, b"%d", offsets, np.arange(len(spans)), Values(*parts))
+        return for_each(start, b"%d", offsets, which, Values(*spans))
 
     def _popularity(self, names: list[bytes], counts: Array) -> Iterator[Command]:
         """Scores are negative, so that Redis's order is the most rated first, and ties by id."""
@@ -152,15 +153,18 @@ def _count_values(values: Array) -> Counter[int]:
 
 
 @kernel
-def _cut(data: Array, spans: Array) -> tuple[Array, Array, Array]:
-    """Where these ranges of bytes are, the bytes end to end, and where each starts among them."""
-    starts = np.zeros(len(spans) + 1, np.int64)
-    for i in range(len(spans)):
-        starts[i + 1] = starts[i] + spans[i, 1] - spans[i, 0]
-    parts = np.empty(starts[-1], np.uint8)
-    for i in range(len(spans)):
-        copy_bytes(parts, starts[i], data, spans[i, 0], starts[i + 1] - starts[i])
-    return spans[:, :1].copy(), parts, starts
+def _spans(totals: Array, ids: Array) -> tuple[Array, Array, Array, Array]:
+    """Runs of bytes that cover these ids' totals: their offsets, indexes, bytes and starts."""
+    offsets, starts = np.empty((len(ids), 1), np.int64), np.zeros(len(ids) + 1, np.int64)
+    count = 0
+    for i in range(len(ids)):
+        if i == 0 or ids[i] - ids[i - 1] > GAP_IDS:
+            offsets[count, 0], count = ids[i] * _TOTALS_BYTES, count + 1
+        starts[count] = starts[count - 1] + (ids[i] + 1) * _TOTALS_BYTES - offsets[count - 1, 0]
+    data = np.empty(starts[count], np.uint8)
+    for i in range(count):
+        copy_bytes(data, starts[i], totals, offsets[i, 0], starts[i + 1] - starts[i])
+    return offsets, np.arange(count), data, starts
 
 
 @kernel

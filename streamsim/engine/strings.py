@@ -9,10 +9,13 @@ import numpy as np
 
 from streamsim.engine.commit import Writer
 from streamsim.engine.jit import SLACK, Array, Record, copy_bytes, grown, inline, kernel
-from streamsim.engine.wire import NO_VALUES, Packed, Values, for_all, for_each, joined
+from streamsim.engine.wire import NO_VALUES, Packed, Values, for_all, for_each, for_script, joined
+from streamsim.store.scripts import Script
 
 _SLOT = np.dtype([("known", "?"), ("start", "i8"), ("size", "u4"), ("room", "u4")], align=True)
 _KEYS_A_READ = 2000
+_FEW_KEYS, _SHORT_BYTES = 4, 200
+_APPEND = Script("append")
 
 
 class Ring(NamedTuple):
@@ -79,7 +82,10 @@ class Strings:
             commands.append(for_all(("MSET",), self._template, places, sets, values))
         if len(deletes):
             commands.append(for_all(("UNLINK",), self._template, places, deletes))
-        if len(appends):
+        # The script spares the worker two replies for each key, but Lua hashes every byte.
+        if len(appends) > _FEW_KEYS and values.starts[-1] < _SHORT_BYTES * len(places):
+            commands.append(for_script(_APPEND, self._template, places, appends, values))
+        elif len(appends):
             commands.append(for_each(("APPEND",), self._template, places, appends, values))
         return commands
 

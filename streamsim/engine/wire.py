@@ -3,6 +3,7 @@
 A *place* is a row of integers. The last of them fill in the `%d`s of a key's template.
 """
 
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,7 +11,9 @@ import numpy as np
 
 from streamsim.engine.jit import Array, copy_bytes, inline, kernel
 from streamsim.store.link import Buffer, Command, pack
+from streamsim.store.scripts import Script
 
+_IN_TURN, _EACH_ALONE, _KEYS_FIRST = range(3)
 _PERCENT, _DOLLAR, _ZERO, _CR, _LF = b"%$0\r\n"
 _MOST_DIGITS = 10
 _FRAME_BYTES = 1 + _MOST_DIGITS + 4
@@ -54,17 +57,27 @@ def for_all(
 ) -> Packed:
     """One command, such as MSET, that goes on with some places' keys, and any values they have."""
     opening = _opening(start, len(which) * (1 if values is NO_VALUES else 2))
-    return Packed(_pack(opening, False, template, places, which, *values).data, 1, len(which))
+    return Packed(_pack(opening, _IN_TURN, template, places, which, *values).data, 1, len(which))
 
 
 def for_each(
     start: Command, template: bytes, places: Array, which: Array, values: Values
 ) -> Packed:
     """A command, such as APPEND, for each of some places. It ends with the key and the value."""
-    packed = _pack(_opening(start, 2), True, template, places, which, *values)
+    packed = _pack(_opening(start, 2), _EACH_ALONE, template, places, which, *values)
     return Packed(packed.data, len(which), len(which))
 
 
+def for_script(
+    script: Script, template: bytes, places: Array, which: Array, values: Values
+) -> Packed:
+    """A call with some places' keys, and their values as its arguments."""
+    # In a transaction, a script that Redis had forgotten would fail alone: so not by its hash.
+    opening = _opening(("EVAL", script.source, len(which)), 2 * len(which))
+    return Packed(_pack(opening, _KEYS_FIRST, template, places, which, *values).data, 1, len(which))
+
+
+@lru_cache(maxsize=1024)
 def _opening(start: Command, more_words: int) -> bytes:
     return b"*%d\r\n%b" % (len(start) + more_words, pack(start).partition(b"\n")[2])
 
@@ -72,7 +85,7 @@ def _opening(start: Command, more_words: int) -> bytes:
 @kernel
 def _pack(
     opening_bytes: bytes,
-    repeated: bool,
+    order: int,
     template_bytes: bytes,
     places: Array,
     which: Array,
@@ -82,19 +95,26 @@ def _pack(
     opening = np.frombuffer(opening_bytes, np.uint8)
     template = np.frombuffer(template_bytes, np.uint8)
     blanks = np.nonzero(template == _PERCENT)[0]
-    size = 0
+    size = len(opening) * (len(which) if order == _EACH_ALONE else 1)
     for i in which:
-        size += len(opening) + len(template) + len(blanks) * _MOST_DIGITS + 2 * _FRAME_BYTES
+        size += len(template) + len(blanks) * _MOST_DIGITS + 2 * _FRAME_BYTES
         size += starts[i + 1] - starts[i] if len(starts) else 0
     out, at = np.empty(size, np.uint8), 0
     for i in which:
-        if repeated or not at:
+        if order == _EACH_ALONE or not at:
             at = _put(out, at, opening, 0, len(opening))
         at = _put_key(out, at, template, blanks, places, i)
-        if len(starts):
-            at = _put_length(out, at, starts[i + 1] - starts[i])
-            at = _end_line(out, _put(out, at, data, starts[i], starts[i + 1]))
+        if len(starts) and order != _KEYS_FIRST:
+            at = _put_value(out, at, data, starts[i], starts[i + 1])
+    if order == _KEYS_FIRST:
+        for i in which:
+            at = _put_value(out, at, data, starts[i], starts[i + 1])
     return out[:at]
+
+
+@inline
+def _put_value(out: Array, at: int, data: Array, start: int, stop: int) -> int:
+    return _end_line(out, _put(out, _put_length(out, at, stop - start), data, start, stop))
 
 
 @inline

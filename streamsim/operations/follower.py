@@ -132,7 +132,7 @@ class Follower:
         """The commands that read all else about these ids, for `_parse`."""
         keys, ids, size = self._shard.keys, list(routes), TOTALS.itemsize
         places = [(id, lo) for id, route in routes.items() for lo in route]
-        spans = ratings.spans(np.array(ids)).tolist()
+        spans = ratings.spans(np.array(ids))
         return [
             ("HMGET", keys.names[kind], *ids),
             ("HMGET", keys.ids[kind], *(self.names[kind][id] for id in ids)),
@@ -173,7 +173,7 @@ def _totals_by_id(ids: list[int], spans: list[bytes]) -> dict[int, bytes]:
     """Cut up the replies for `ratings.spans`. Totals beyond the end of the string are zero."""
     size = TOTALS.itemsize
     totals = {}
-    for (lo, hi), span in zip(ratings.spans(np.array(ids)).tolist(), spans, strict=True):
+    for (lo, hi), span in zip(ratings.spans(np.array(ids)), spans, strict=True):
         for id in ids:
             if lo <= id < hi:
                 start = (id - lo) * size

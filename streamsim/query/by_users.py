@@ -73,12 +73,12 @@ def _likings(lists: list[bytes]) -> _Likings:
     neighbor, records = ratings.joined(lists)
     items, item = _distinct(records["id"].astype(int))
     # Of a list's records for one item, the last counts. A removal adds nothing, like a zero.
-    steps, cells = records["steps"].copy(), neighbor * len(items) + item
-    steps[(positions(cells, cells) != np.arange(len(cells))) | (steps == REMOVED)] = 0
+    steps = records["steps"] * _is_last(neighbor * len(items) + item)
+    steps[steps == REMOVED] = 0
+    starts = neighbor.searchsorted(np.arange(len(lists)))
+    highest = np.maximum.reduceat(np.append(abs(steps), 0), starts).clip(1)
     if not steps.all():
         neighbor, item, steps = (column.compress(steps) for column in (neighbor, item, steps))
-    highest = np.ones(len(lists), np.int32)
-    np.maximum.at(highest, neighbor, abs(steps))
     return _Likings(items, neighbor, item, steps / highest.take(neighbor))
 
 
@@ -102,8 +102,14 @@ def _evidence(
 
 def _distinct(ids: Array) -> tuple[Array, Array]:
     """The distinct ids, and each one's index among them. Unlike `np.unique`, it does not sort."""
-    last = positions(ids, ids)
-    kept = (last == np.arange(len(ids))).nonzero()[0]
-    index = np.empty(len(ids), np.intp)
-    index[kept] = np.arange(len(kept))
-    return ids.take(kept), index.take(last)
+    distinct = ids.compress(_is_last(ids))
+    index = np.empty(distinct.max(initial=0) + 1, np.intp)
+    index[distinct] = np.arange(len(distinct))
+    return distinct, index.take(ids)
+
+
+def _is_last(keys: Array) -> Array:
+    """Which keys do not come again."""
+    order, last = np.arange(len(keys), dtype=np.int32), np.empty(keys.max(initial=0) + 1, np.int32)
+    last[keys] = order
+    return np.equal(last.take(keys), order)

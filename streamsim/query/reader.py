@@ -146,11 +146,11 @@ class ShardReader:
         self, kind: Kind, ids: NDArray[Any], *also: Command
     ) -> tuple[NDArray[np.void], list[Any]]:
         end = int(ids.max(initial=0)) + 1
-        if end <= _DENSE_IDS * len(ids):  # the gaps between them are not worth finding
+        if end <= _DENSE_IDS * (len(ids) + 1):  # the gaps between them are not worth finding
             spans, at = [(0, end)], ids
         else:
-            los, his = ratings.spans(np.sort(ids)).T
-            spans = list(zip(los.tolist(), his.tolist(), strict=True))
+            spans = ratings.spans(np.sort(ids))
+            los, his = np.array(spans).T
             at = ids + ((his - los).cumsum() - his).take(his.searchsorted(ids, "right"))
         replies = self.read(*(self._ask_totals(kind, lo, hi) for lo, hi in spans), *also)
         # Ids are issued before their totals are written, so the string may end early.
@@ -202,11 +202,15 @@ class ShardReader:
         if form is None or (not form and route != _WHOLE):
             self._reroute(kind, {row: route})
             return self.many_pairs(kind, [(row, partner)])[0]
-        if row == partner and known:
+        sums = pages.pair_sums(form, cell, entries)
+        if sums.n or not known:
+            return sums if known else None
+        if row == partner:
             n, _, x, xx = self.totals(kind, np.array([row]))[0].item()
             return Sums.with_itself(n, x, xx) if n else None
-        sums = pages.pair_sums(form, cell, entries)
-        return sums if known or sums.n else None
+        if entries:  # they cancel out, so either may have lost its last rating
+            return sums if self.totals(kind, np.array([row, partner]))["count"].all() else None
+        return sums
 
     def _reroute(self, kind: Kind, failed: dict[int, Route]) -> None:
         """Learn the routes of rows whose pages were not where these ones said."""

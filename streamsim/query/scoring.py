@@ -50,12 +50,9 @@ def shrunk(values: Array, overlap: Array, shrinkage: float) -> Array:
 
 
 def positions(wanted: Array, among: Array) -> Array:
-    """Where each wanted id is among some others, or -1 if it is not. The last of equals counts."""
-    if wanted is among:
-        place = np.empty(among.max(initial=0) + 1, np.intp)
-    else:
-        place = np.empty(max(wanted.max(initial=0), among.max(initial=0)) + 1, np.intp)
-        place[wanted] = -1
+    """Where each wanted id is among some others, or -1 if it is not."""
+    place = np.empty(max(wanted.max(initial=0), among.max(initial=0)) + 1, np.intp)
+    place[wanted] = -1
     place[among] = np.arange(len(among))
     found: Array = place.take(wanted)
     return found

@@ -16,7 +16,9 @@ RECORD = np.dtype([("id", "<u4"), ("steps", "<i4"), ("ms", "<i8")])
 TOTALS = np.dtype([("count", "<u4"), ("slack", "<i4"), ("sum", "<i8"), ("squares", "<i8")])
 """One for each dense id, end to end. A list is compacted when its `slack` falls below zero."""
 
-_GAP_IDS = 64  # reading or writing this many totals in vain costs about as much as a command
+GAP_IDS = 64
+"""Reading or writing this many totals in vain costs about as much as a command."""
+
 _COUNT_RANGE = 2**31
 
 
@@ -72,18 +74,15 @@ def count_and_sum(totals: bytes) -> tuple[int, int]:
     return count, total
 
 
-def spans(ids: NDArray[Any]) -> NDArray[np.int64]:
+def spans(ids: NDArray[Any]) -> list[tuple[int, int]]:
     """Ranges of the totals that cover these sorted ids, in few commands and few bytes.
 
-    >>> spans(np.array([3, 5, 900])).tolist()
-    [[3, 6], [900, 901]]
+    >>> spans(np.array([3, 5, 900]))
+    [(3, 6), (900, 901)]
     """
-    gaps = (ids[1:] - ids[:-1] > _GAP_IDS).nonzero()[0]
-    ends = np.empty((len(gaps) + bool(len(ids)), 2), np.int64)
-    ends[:1, 0], ends[1:, 0] = ids[:1], ids.take(gaps + 1)
-    ends[:-1, 1], ends[-1:, 1] = ids.take(gaps), ids[-1:]
-    ends[:, 1] += 1
-    return ends
+    gaps = (ids[1:] - ids[:-1] > GAP_IDS).nonzero()[0]
+    firsts, lasts = np.append(ids[:1], ids.take(gaps + 1)), np.append(ids.take(gaps), ids[-1:])
+    return list(zip(firsts.tolist(), (lasts + 1).tolist(), strict=True))
 
 
 def ask_range(key: bytes) -> list[Command]:

@@ -24,7 +24,7 @@ def test_any_changes_read_back_alike(server, space, cache_bytes):
         strings.reserve(len(places))
         strings.presume_empty(slice(3))
         for _ in range(400):
-            some = draw.sample(range(len(places)), draw.randint(1, 6))
+            some = draw.sample(range(len(places)), draw.randint(1, 10))
             values = [draw.randbytes(draw.choice([0, 1, 9, 50])) for _ in some]
             change = draw.choice([strings.set, strings.append, strings.append])
             writer.read(change(places[some], joined(values)))

@@ -3,7 +3,7 @@
 -- KEYS: the shard's stamp, the page's base, its tail, the totals
 -- ARGV: the partner and the row, as four bytes each
 -- Returns: the stamp; the page's form, which is '' if there is no page and nil if it ends before
--- the partner; the partner's cell; its entries; and 0 if either id turns out to have no ratings.
+-- the partner; the partner's cell; its entries; and, if it has neither, whether both have ratings.
 local call, byte, sub, find, floor = redis.call, string.byte, string.sub, string.find, math.floor
 
 local function u16(s, at)
@@ -39,7 +39,7 @@ end
 
 local stamp, partner = call('GET', KEYS[1]), u32(ARGV[1], 1)
 local function reply(form, cell, entries)
-  local known = (cell ~= '' and entries == '') or (rated(partner) and rated(u32(ARGV[1], 5)))
+  local known = cell ~= '' or entries ~= '' or (rated(partner) and rated(u32(ARGV[1], 5)))
   return {stamp, form, cell, entries, known and 1 or 0}
 end
 
