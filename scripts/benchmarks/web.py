@@ -34,7 +34,9 @@ class Client:
 
     def post_ratings(self, body: bytes) -> None:
         """Return once they are visible."""
-        path = route("ratings", wait="true", timeout="60")
+        self.post(route("ratings", wait="true", timeout="60"), body)
+
+    def post(self, path: str, body: bytes) -> None:
         headers = self._headers | {"Content-Type": "application/json"}
         self._connection.request("POST", path, body, headers)
         self._expect(200, path)

@@ -94,7 +94,8 @@ def from_tuples(rows: Iterable[Sequence[Any]], precision: Precision) -> Iterator
 def _check(chunk: list[Sequence[Any]], precision: Precision) -> Events:
     if not {tuple, list}.issuperset(map(type, chunk)) or set(map(len, chunk)) not in ({3}, {4}):
         chunk = [_four_fields(row, fields) for row, fields in enumerate(chunk)]
-    users, items, ratings, *times = zip(*chunk, strict=True)
+    # `zip(*chunk)` would make an iterator for each row, and keep the garbage collector busy.
+    users, items, ratings, *times = ([row[at] for row in chunk] for at in range(len(chunk[0])))
     rows = np.empty(len(chunk), EVENT)
     user_names, rows["user"] = check_ids(users)
     item_names, rows["item"] = check_ids(items)

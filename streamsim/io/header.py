@@ -128,9 +128,16 @@ def _is_words_over_numbers(first: list[str], below: list[list[str]]) -> bool:
     if any(id in column for id, column in zip(first[:2], columns, strict=False)):
         return False  # a user or an item that comes again
     numeric = [at for at, cells in enumerate(columns) if _are_mostly_numbers(cells)]
+    if 0 in numeric and _is_code(first[0]):
+        return False
     if numeric == [1] and _are_serial([first[0], *columns[0]]):
         return False  # an id like the rest, whose label is not a number as theirs are
     return bool(numeric) and not any(is_value(first[at]) for at in numeric)
+
+
+def _is_code(cell: str) -> bool:
+    """Such as the ISBN 034545104X. No heading is mostly digits."""
+    return sum(map(str.isdigit, cell)) > len(cell) / 2
 
 
 def _are_mostly_numbers(cells: list[str]) -> bool:

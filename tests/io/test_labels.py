@@ -25,12 +25,17 @@ def test_an_id_like_the_rest_is_not_a_header(read, prefix):
     assert read("".join(f"{id},{label}\n" for id, label in labels.items())) == labels
 
 
+@pytest.mark.parametrize("below", ["Dune", "1984"])
+def test_a_code_above_numbers_is_not_a_header(read, below):
+    labels = {"034545104X": "Emma", "0451524934": below, "0307593312": below}
+    assert read("".join(f"{id},{label}\n" for id, label in labels.items())) == labels
+
+
 @pytest.mark.parametrize(
     ("id", "label", "below"),
     [
         ("a", "Heat", "b,1917\nc,300\n"),
         ("no-time-to-die", "No Time to Die", "b,1917\nc,300\n"),
-        ("034545104X", "Emma", "0451524934,1984\n0307593312,2666\n"),
     ],
 )
 def test_words_above_numbers_are_asked_about(read, id, label, below):

@@ -21,6 +21,7 @@ from benchmarks.sections import (
     recommenders,
     shards,
     startup,
+    writes,
 )
 
 # These run once for each data set. The last argument says whether Redis syncs every write.
@@ -29,6 +30,7 @@ PER_DATASET: dict[str, Callable[[Dataset, bool], Iterator[Result]]] = {
     "load": load.run,
     "lookups": lookups.run,
     "queries": queries.run,
+    "writes": writes.run,
     "http": http.run,
     "commands": commands.run,
     "shards": shards.run,

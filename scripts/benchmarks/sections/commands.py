@@ -16,16 +16,27 @@ def run(data: Dataset, durable: bool) -> Iterator[Result]:
     (user,), (item,) = data.ratings.sample_users(1), data.ratings.sample_items(1)
     with server.start(durable=durable) as redis:
         ours.load(redis, data.file.path, data.compare)
+        ((a, b),) = data.compared.named(data.compared.sample_pairs(1))
+        labels, backup = redis.folder / "labels.csv", redis.folder / "backup"
+        labels.write_text("".join(f"{id},The film {id}\n" for id in data.ratings.item_ids))
         commands: dict[str, list[object]] = {
-            "neighbors": [item if data.compare == "items" else user],
+            "info": [],
+            "stats": [a, b],
+            "explain": [a, b],
+            "ratings": [a],
+            "neighbors": [a],
             "recommend": [user],
             "predict": [user, item],
             "estimate": [data.file.path],
+            "label": [labels],
             "export": ["--output", redis.folder / "export.csv"],
-            "backup": [redis.folder / "backup"],
+            "backup": [backup],
             "verify --sample 100": [],
             "rebuild": [],
             "rate": [user, item, 3],
+            "erase --users": [user],
+            "drop --yes": [],
+            "restore": [backup],
         }
         (import_s,) = take_turns(lambda: seconds(output, python("-c", IMPORTS)), rounds=ROUNDS)
         for words, arguments in commands.items():

@@ -1,5 +1,6 @@
 """The HTTP API over one kept-alive connection, beside the same stack's empty route."""
 
+import json
 from collections.abc import Iterator
 from functools import partial
 
@@ -13,10 +14,11 @@ from streamsim import Space
 ROUNDS = 7
 BUDGET_SECONDS = 4
 LOOKUPS = 300
-RECOMMENDATIONS = 30
+SLOWER_CALLS = 30
 STREAMED_EVENTS = 100_000
 POSTED_EVENTS = 2 * ROUNDS * BATCH
 EMPTY = "/health/live"
+TARGETS = {"One pair": at_most(3)}
 
 
 def run(data: Dataset, durable: bool) -> Iterator[Result]:
@@ -47,21 +49,31 @@ def run(data: Dataset, durable: bool) -> Iterator[Result]:
 def _reads(
     client: web.Client, data: Dataset, past: Ratings, lookups: list[tuple[str]]
 ) -> Iterator[Result]:
-    ids, users = data.as_items(past).sample_items(LOOKUPS), past.sample_users(RECOMMENDATIONS)
-    paths = (
-        lookups,
-        [(web.route(f"{data.compare}/neighbors", id=id),) for id in ids],
-        [(web.route("recommend", user=user),) for user in users],
-        [(EMPTY,)] * LOOKUPS,
+    ids, users = data.as_items(past).sample_items(LOOKUPS), past.sample_users(SLOWER_CALLS)
+    pairs = data.compared.named(data.compared.sample_pairs(SLOWER_CALLS))
+    rated = zip(users, past.sample_items(SLOWER_CALLS), strict=True)
+    paths = {
+        "One pair": [path for (path,) in lookups],
+        "Top 10 neighbours": [web.route(f"{data.compare}/neighbors", id=id) for id in ids],
+        "stats": [web.route(f"{data.compare}/stats", a=a, b=b) for a, b in pairs],
+        "explain": [web.route(f"{data.compare}/explain", a=a, b=b) for a, b in pairs],
+        "ratings of a user": [web.route("ratings", user=user) for user in users],
+        "predict": [web.route("predict", user=user, item=item) for user, item in rated],
+        "recommend again": [web.route("recommend", user=user) for user in users],
+    }
+    calls = {what: (client.get, [(path,) for path in some]) for what, some in paths.items()}
+    many = json.dumps([(ids[0], id) for id in data.compared.sample_items(BATCH)]).encode()
+    post = partial(client.post, web.route(f"{data.compare}/similarities"))
+    contenders = {what: partial(microseconds_each, *call) for what, call in calls.items()}
+    contenders[f"{BATCH:,} pairs of one id"] = partial(microseconds_each, post, [(many,)] * 10)
+    empty = partial(microseconds_each, client.get, [(EMPTY,)] * LOOKUPS)
+
+    take_turns(*contenders.values(), empty, rounds=1)  # warms the server up
+    *taken, empty_us = take_turns(
+        *contenders.values(), empty, rounds=ROUNDS, budget_seconds=BUDGET_SECONDS
     )
-    contenders = [partial(microseconds_each, client.get, each) for each in paths]
-    take_turns(*contenders, rounds=1)  # warms the server up
-    pair_us, top_us, recommend_us, empty_us = take_turns(
-        *contenders, rounds=ROUNDS, budget_seconds=BUDGET_SECONDS
-    )
-    yield Result("One pair", "µs", pair_us, EMPTY, empty_us, at_most(3))
-    yield Result("Top 10 neighbours", "µs", top_us, EMPTY, empty_us)
-    yield Result("recommend", "µs", recommend_us, EMPTY, empty_us)
+    for what, our_us in zip(contenders, taken, strict=True):
+        yield Result(what, "µs", our_us, EMPTY, empty_us, TARGETS.get(what))
 
 
 def _posts(client: web.Client, space: Space, coming: Ratings) -> Result:

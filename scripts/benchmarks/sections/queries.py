@@ -46,12 +46,15 @@ def _queries(space: Space, data: Dataset) -> dict[str, Query]:
             f"similarity, {metric}": (partial(side.similarity, metric=metric), pairs)
             for metric in METRICS.split()
         },
+        f"similarities, {len(pairs)} scattered pairs": (side.similarities, [(pairs,)] * 5),
+        "search": (space.items.search, [(item,) for item in items[:5]]),
+        "info": (space.info, [()] * RANKINGS),
         "stats": (side.stats, pairs),
         "explain": (side.explain, pairs),
         "rating": (space.rating, rated),
         "ratings of a user": (space.users.ratings, [(user,) for user in users]),
         "ratings of an item": (space.items.ratings, [(item,) for item in items]),
         "predict": (space.predict, list(zip(users, reversed(items), strict=True))),
-        "recommend, for a user": (space.recommend, [(user,) for user in users[:RANKINGS]]),
-        "recommend, for a visitor": (lambda stars: space.recommend(ratings=stars), visitors),
+        "recommend again, for a user": (space.recommend, [(user,) for user in users[:RANKINGS]]),
+        "recommend again, for a visitor": (lambda stars: space.recommend(ratings=stars), visitors),
     }
