@@ -6,7 +6,7 @@ import numpy as np
 
 from streamsim.engine.jit import Array, Record, inline, load_word, prefetch, trailing_zeros, wide
 from streamsim.engine.jobs import entry_size
-from streamsim.engine.lanes import Lanes, get, lanes, narrow, put, same, table
+from streamsim.engine.lanes import Lanes, get, lanes, magnitudes, narrow, put, same, table
 from streamsim.engine.plan import UNSEEN
 from streamsim.engine.touched import Touched
 from streamsim.errors import DamageError
@@ -73,7 +73,7 @@ def add_changes(scratch: Scratch, touched: Touched, row: int, marking: bool) -> 
 
 
 @inline
-def add_base(scratch: Scratch, page: Record, base: Array, marking: bool) -> None:
+def add_base(scratch: Scratch, page: Record, base: Array, ids: int, marking: bool) -> None:
     w = page["widths"]
     widths = lanes(w[0], w[1], w[2], w[3], w[4], w[5], w[6])
     masks, signs = _masks(widths)
@@ -92,19 +92,19 @@ def add_base(scratch: Scratch, page: Record, base: Array, marking: bool) -> None
             load_word(base, at + yy),
             load_word(base, at + xy),
         )
-        partner = _partner(scratch, load_word(base, at) & masks[0], marking)
-        _add(scratch.sums, partner, ((words & masks ^ signs) - signs) * scale)
-    add_entries(scratch, page, base[singles_at:], marking)
+        partner = _partner(scratch, load_word(base, at) & masks[0], ids, marking)
+        _add(scratch.sums, partner, (((words & masks) ^ signs) - signs) * scale)
+    add_entries(scratch, page, base[singles_at:], ids, marking)
 
 
 @inline
-def add_entries(scratch: Scratch, page: Record, entries: Array, marking: bool) -> None:
+def add_entries(scratch: Scratch, page: Record, entries: Array, ids: int, marking: bool) -> None:
     """Add a page's singles, or its tail."""
     factor, width = wide(page["factor"]), wide(page["rating_width"])
     x_at = wide(page["widths"][0])
-    mask, spare = (1 << 8 * x_at) - 1, 64 - 8 * width
+    mask, spare = (1 << (8 * x_at)) - 1, 64 - 8 * width
     for at in range(0, len(entries), entry_size(page)):
-        partner = _partner(scratch, load_word(entries, at) & mask, marking)
+        partner = _partner(scratch, load_word(entries, at) & mask, ids, marking)
         tagged = load_word(entries, at + x_at) << spare >> spare
         y = load_word(entries, at + x_at + width) << spare >> spare
         cell, removed = _cell((tagged >> 1) * factor, y * factor), same(-(tagged & 1))
@@ -147,9 +147,8 @@ def field_offsets(page: Record) -> tuple[int, int, int, int, int, int]:
 @inline
 def _masks(widths: Lanes) -> tuple[Lanes, Lanes]:
     """The bits of each field, and its sign bit if it has one."""
-    signed = widths >> same(63)
-    top = same(1) << ((widths ^ signed) - signed) * same(8) - same(1)
-    return top | top - same(1), top & signed
+    top = same(1) << (magnitudes(widths) * same(8) - same(1))
+    return top | (top - same(1)), top & (widths >> same(63))
 
 
 @inline
@@ -164,8 +163,8 @@ def _add(sums: Array, partner: int, cell: Lanes) -> None:
 
 
 @inline
-def _partner(scratch: Scratch, stored: int, marking: bool) -> int:
-    if stored >= len(scratch.sums):
+def _partner(scratch: Scratch, stored: int, ids: int, marking: bool) -> int:
+    if stored >= ids:
         raise DamageError("a page names an id that was never issued")
     if marking:
         _mark(scratch, stored)

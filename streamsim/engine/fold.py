@@ -52,8 +52,8 @@ def fold(
     """Do these jobs, given their stored bases and tails.
 
     Returns the new bases' places, a buffer that has them end to end, which is `out` if that was
-    large enough, and where each starts. The directory's `pages` are updated, but are out of date
-    for a row that was split.
+    large enough, and where each starts. The directory's `pages` are updated. The pieces of a split
+    all overwrite the one entry and cache slot, which `Directory.reroute` then abandons.
     """
     places, starts = np.empty((len(jobs), 3), np.int64), np.zeros(len(jobs) + 1, np.int64)
     count = first = 0
@@ -108,14 +108,16 @@ def _add_up(
     work = touched.bounds[row]["entries"]
     for job in jobs[first:stop]:
         work += pages[job["page"]]["cells"] + pages[job["page"]]["singles"]
-    marking = 3 * work < ids
+    marking = work < ids // 3
     if not marking:
         mark_all(scratch, ids)
     for j in range(first, stop):
         page = pages[jobs[j]["page"]]
         if page["base_bytes"]:
-            add_base(scratch, page, bases.data[bases.starts[j] : bases.starts[j + 1]], marking)
-            add_entries(scratch, page, tails.data[tails.starts[j] : tails.starts[j + 1]], marking)
+            base = bases.data[bases.starts[j] : bases.starts[j + 1]]
+            tail = tails.data[tails.starts[j] : tails.starts[j + 1]]
+            add_base(scratch, page, base, ids, marking)
+            add_entries(scratch, page, tail, ids, marking)
     add_changes(scratch, touched, row, marking)
     return drain(scratch)
 
@@ -173,9 +175,9 @@ def _choose_form(page: Record, cells: Array, job: Record, ids: int) -> None:
         single = wide(cell[1] == 1)
         singles += single
         signs, largest = signs | cell, largest | magnitudes(cell)
-        of_singles = of_singles | magnitudes(cell) & same(-single)
+        of_singles = of_singles | (magnitudes(cell) & same(-single))
 
-    widths, signed = page["widths"], signs[2] | signs[3] | signs[6] < 0
+    widths, signed = page["widths"], (signs[2] | signs[3] | signs[6]) < 0
     widths[0] = page["cell_size"] = partner_width(page["hi"], ids)
     for field in range(1, 7):
         widths[field] = _width(largest[field], signed and field in (2, 3, 6))

@@ -38,17 +38,18 @@ class Steps:
         self._mirror = mirror
         self._keys = mirror.shard.keys
         self._limit = mirror.tuning.slice_bytes
-        self._steps: list[Callable[[Plan, int], _Progress]] = [
-            *(partial(self._ids, side) for side in mirror.sides),
-            *(RowWriter(mirror, kind).write for kind in mirror.definition.settings.kinds),
-            *(partial(self._ratings, side) for side in mirror.sides),
-            self._histogram,
-            self._finish,
-        ]
+        self._rows = [RowWriter(mirror, kind) for kind in mirror.definition.settings.kinds]
 
     def pieces(self, plan: Plan, cursor: Cursor) -> Iterator[Piece]:
         """All that is left to write after the cursor."""
-        for number, step in enumerate(self._steps, 1):
+        steps: list[Callable[[Plan, int], _Progress]] = [
+            *(partial(self._ids, side) for side in self._mirror.sides),
+            *(rows.write for rows in self._rows),
+            *(partial(self._ratings, side) for side in self._mirror.sides),
+            self._histogram,
+            self._finish,
+        ]
+        for number, step in enumerate(steps, 1):
             if number >= cursor.step:
                 for done, commands in step(plan, cursor.done if number == cursor.step else 0):
                     yield Piece(Cursor(number, done), commands)
@@ -60,13 +61,9 @@ class Steps:
         for start in range(done, len(names), each):
             some = names[start : start + each]
             ids = range(first + start, first + start + len(some))
-            yield (
-                start + len(some),
-                [
-                    ("HSET", self._keys.ids[side.kind], *chain(*zip(some, ids, strict=True))),
-                    ("HSET", self._keys.names[side.kind], *chain(*zip(ids, some, strict=True))),
-                ],
-            )
+            numbers = "HSET", self._keys.ids[side.kind], *chain(*zip(some, ids, strict=True))
+            back = "HSET", self._keys.names[side.kind], *chain(*zip(ids, some, strict=True))
+            yield start + len(some), [numbers, back]
 
     def _ratings(self, side: Side, plan: Plan, done: int) -> _Progress:
         """Append each change to its id's list, or rewrite the list if much of it is outdated."""
@@ -86,9 +83,9 @@ class Steps:
             yield stop, commands
 
     def _totals(self, side: Side, ids: Array) -> Packed:
-        offsets, which, *spans = _spans(side.totals.view(np.uint8), ids)
+        offsets, *spans = _spans(side.totals.view(np.uint8), ids)
         start = "SETRANGE", self._keys.totals[side.kind]
-        return for_each(start, b"%d", offsets, which, Values(*spans))
+        return for_each(start, b"%d", offsets, np.arange(len(offsets)), Values(*spans))
 
     def _popularity(self, names: list[bytes], counts: Array) -> Iterator[Command]:
         """Scores are negative, so that Redis's order is the most rated first, and ties by id."""
@@ -131,9 +128,8 @@ def _extend_lists(side: Side, ids: Array, added: Values, rewrite: Array) -> Comm
     if not rewrite.any():
         return side.lists.append(places, added)
     additions, lists = split(added), []
-    for at, before in zip(
-        rewrite.nonzero()[0], split(side.lists.get(places[rewrite])), strict=True
-    ):
+    stored = split(side.lists.get(places[rewrite]))
+    for at, before in zip(rewrite.nonzero()[0], stored, strict=True):
         kept = ratings.latest(before + additions[at])
         kept = kept.compress(kept["ms"] != ERASED_MS)
         side.totals["slack"][ids[at]] = len(kept)
@@ -153,8 +149,8 @@ def _count_values(values: Array) -> Counter[int]:
 
 
 @kernel
-def _spans(totals: Array, ids: Array) -> tuple[Array, Array, Array, Array]:
-    """Runs of bytes that cover these ids' totals: their offsets, indexes, bytes and starts."""
+def _spans(totals: Array, ids: Array) -> tuple[Array, Array, Array]:
+    """Runs of bytes that cover these ids' totals: their offsets, bytes and starts."""
     offsets, starts = np.empty((len(ids), 1), np.int64), np.zeros(len(ids) + 1, np.int64)
     count = 0
     for i in range(len(ids)):
@@ -164,7 +160,7 @@ def _spans(totals: Array, ids: Array) -> tuple[Array, Array, Array, Array]:
     data = np.empty(starts[count], np.uint8)
     for i in range(count):
         copy_bytes(data, starts[i], totals, offsets[i, 0], starts[i + 1] - starts[i])
-    return offsets, np.arange(count), data, starts
+    return offsets[:count], data, starts[: count + 1]
 
 
 @kernel

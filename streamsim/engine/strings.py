@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsim.engine.commit import Writer
-from streamsim.engine.jit import SLACK, Array, Record, copy_bytes, grown, inline, kernel
+from streamsim.engine.jit import SLACK, Array, Record, copy_bytes, grown, inline, kernel, wide
 from streamsim.engine.wire import NO_VALUES, Packed, Values, for_all, for_each, for_script, joined
 from streamsim.store.scripts import Script
 
 _SLOT = np.dtype([("known", "?"), ("start", "i8"), ("size", "u4"), ("room", "u4")], align=True)
 _KEYS_A_READ = 2000
 _FEW_KEYS, _SHORT_BYTES = 4, 200
-_APPEND = Script("append")
+_SCRIPT = Script("append")
+_SET, _DELETE, _APPEND = range(3)
 
 
 class Ring(NamedTuple):
@@ -51,17 +52,13 @@ class Strings:
 
     def get(self, places: Array) -> Values:
         """The result has `SLACK` bytes to spare."""
-        missing, *found = _get(*self._ring, self._slots, places, *NO_VALUES)
-        if len(missing):
-            stored = [
-                value or b""
-                for at in range(0, len(missing), _KEYS_A_READ)
-                for value in self._read(places, missing[at : at + _KEYS_A_READ])
-            ]
-            fetched = joined(stored)
-            _, *found = _get(*self._ring, self._slots, places, *fetched)
-            _change(*self._ring, self._slots, places.take(missing, axis=0), *fetched, False)
-        return Values(*found)
+        cache, fetched = (*self._ring, self._slots, places), NO_VALUES
+        if len(missing := _missing(*cache)):
+            pieces = np.split(missing, range(_KEYS_A_READ, len(missing), _KEYS_A_READ))
+            fetched = joined(
+                [value or b"" for some in pieces for value in self._read(places, some)]
+            )
+        return Values(*_collect(*cache, missing, *fetched))
 
     def set(self, places: Array, values: Values) -> list[Packed]:
         return self._write(places, values, appending=False)
@@ -84,41 +81,51 @@ class Strings:
             commands.append(for_all(("UNLINK",), self._template, places, deletes))
         # The script spares the worker two replies for each key, but Lua hashes every byte.
         if len(appends) > _FEW_KEYS and values.starts[-1] < _SHORT_BYTES * len(places):
-            commands.append(for_script(_APPEND, self._template, places, appends, values))
+            commands.append(for_script(_SCRIPT, self._template, places, appends, values))
         elif len(appends):
             commands.append(for_each(("APPEND",), self._template, places, appends, values))
         return commands
 
 
 @kernel
-def _get(
-    ring: Array, head: Array, slots: Array, places: Array, fetched: Array, fetched_starts: Array
-) -> tuple[Array, Array, Array]:
-    """Which strings are not held and, unless they are yet to be fetched, all of them."""
-    missing, starts = np.empty(len(places), np.int64), np.zeros(len(places) + 1, np.int64)
-    count = 0
+def _missing(ring: Array, head: Array, slots: Array, places: Array) -> Array:
+    missing, count = np.empty(len(places), np.int64), 0
+    for i in range(len(places)):
+        if not _held(ring, head, slots[places[i, 0]]):
+            missing[count], count = i, count + 1
+    return missing[:count]
+
+
+@kernel
+def _collect(
+    ring: Array,
+    head: Array,
+    slots: Array,
+    places: Array,
+    missing: Array,
+    fetched: Array,
+    fetched_starts: Array,
+) -> tuple[Array, Array]:
+    """All the strings, from the cache or as they were fetched. The cache then takes the latter."""
+    starts = np.zeros(len(places) + 1, np.int64)
+    for i in range(len(places)):
+        starts[i + 1] = slots[places[i, 0]]["size"]
+    for k in range(len(missing)):
+        starts[missing[k] + 1] = fetched_starts[k + 1] - fetched_starts[k]
+    for i in range(len(places)):
+        starts[i + 1] += starts[i]
+
+    data = np.empty(starts[-1] + SLACK, np.uint8)
     for i in range(len(places)):
         slot = slots[places[i, 0]]
-        starts[i + 1] = starts[i]
         if _held(ring, head, slot):
-            starts[i + 1] += slot["size"]
-        else:
-            if len(fetched_starts):
-                starts[i + 1] += fetched_starts[count + 1] - fetched_starts[count]
-            missing[count], count = i, count + 1
-    missing = missing[:count]
-    if count and not len(fetched_starts):
-        return missing, fetched, starts
-
-    data, count = np.empty(starts[-1] + SLACK, np.uint8), 0
-    for i in range(len(places)):
-        slot, size = slots[places[i, 0]], starts[i + 1] - starts[i]
-        if _held(ring, head, slot):
-            copy_bytes(data, starts[i], ring, slot["start"] % len(ring), size)
-        else:
-            copy_bytes(data, starts[i], fetched, fetched_starts[count], size)
-            count += 1
-    return missing, data, starts
+            copy_bytes(data, starts[i], ring, slot["start"] % len(ring), slot["size"])
+    for k in range(len(missing)):
+        value = fetched[fetched_starts[k] : fetched_starts[k + 1]]
+        copy_bytes(data, starts[missing[k]], value, 0, len(value))
+        if len(value):  # else the key may be of another type, which MSET would pass over
+            _keep(ring, head, slots[places[missing[k], 0]], 0, value)
+    return data, starts
 
 
 @kernel
@@ -132,21 +139,25 @@ def _change(
     appending: bool,
 ) -> tuple[Array, Array, Array]:
     """Change the cache. Returns which strings Redis must set, delete and append to."""
-    lists = np.empty((3, len(places)), np.int64)
-    sets = deletes = appends = 0
+    lists, counts = np.empty((3, len(places)), np.int64), np.zeros(3, np.int64)
     for i in range(len(places)):
-        slot, size = slots[places[i, 0]], starts[i + 1] - starts[i]
+        slot, value = slots[places[i, 0]], data[starts[i] : starts[i + 1]]
         slot["known"] = _held(ring, head, slot)
-        empty = slot["known"] and slot["size"] == 0
-        if size and (empty or not appending):
-            lists[0, sets], sets = i, sets + 1
-        elif size:
-            lists[2, appends], appends = i, appends + 1
-        elif not empty and not appending:
-            lists[1, deletes], deletes = i, deletes + 1
-        if slot["known"] or not appending:
-            _keep(ring, head, slot, slot["size"] * appending, data[starts[i] : starts[i + 1]])
-    return lists[0][:sets], lists[1][:deletes], lists[2][:appends]
+        absent = slot["known"] and slot["size"] == 0
+        if len(value):
+            action = _APPEND if appending and not absent else _SET
+        elif appending or absent:
+            continue
+        else:
+            action = _DELETE
+        lists[action, counts[action]] = i
+        counts[action] += 1
+        if action != _APPEND:
+            _keep(ring, head, slot, 0, value)
+        elif slot["known"]:
+            _keep(ring, head, slot, wide(slot["size"]), value)
+    sets, deletes, appends = counts[_SET], counts[_DELETE], counts[_APPEND]
+    return lists[_SET][:sets], lists[_DELETE][:deletes], lists[_APPEND][:appends]
 
 
 @inline

@@ -56,7 +56,7 @@ def for_all(
     start: Command, template: bytes, places: Array, which: Array, values: Values = NO_VALUES
 ) -> Packed:
     """One command, such as MSET, that goes on with some places' keys, and any values they have."""
-    opening = _opening(start, len(which) * (1 if values is NO_VALUES else 2))
+    opening = _opening(start, len(which) * (2 if len(values.starts) else 1))
     return Packed(_pack(opening, _IN_TURN, template, places, which, *values).data, 1, len(which))
 
 

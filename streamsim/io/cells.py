@@ -21,7 +21,7 @@ ROW = np.dtype([("user", "<u4"), ("item", "<u4"), ("rating", "<f8"), ("ms", "<i8
 
 _ROWS_A_FETCH = 500_000
 _NUMERIC = re.compile(r"U?(\w*INT|INTEGER)|FLOAT|DOUBLE|DECIMAL.*\)|BOOLEAN")
-_NO_ID = re.compile(r"BOOLEAN|(?!ENUM|DECIMAL).*[\])]")
+_NO_ID = re.compile(r"BOOLEAN|.*\]|(?!ENUM|DECIMAL).*\)")
 _FRACTIONAL = re.compile(r"FLOAT|DOUBLE|DECIMAL\(\d+,[1-9]\d*\)")
 
 

@@ -76,7 +76,9 @@ def _unwrap(wrapped: Number, estimate: Number) -> Number:
     """A value from its exact low 64 bits and a float estimate, which supplies the high ones."""
     if not isinstance(wrapped, np.ndarray):
         return float(wrapped)
-    return wrapped + 2.0**64 * np.rint((estimate - wrapped) / 2.0**64)
+    # The lowest 32 bits come last, so that it is rounded once, as one pair's integer is.
+    low = wrapped & 0xFFFFFFFF
+    return 2.0**64 * np.rint((estimate - wrapped) / 2.0**64) + (wrapped - low) + low
 
 
 def correlation(ab: Number, aa: Number, bb: Number) -> Number:

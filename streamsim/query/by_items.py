@@ -1,8 +1,8 @@
 """Recommending what is similar to one's best-rated items, the *seeds*."""
 
 from collections.abc import Collection, Iterable
-from itertools import chain, pairwise
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -27,6 +27,27 @@ class _Ballot(NamedTuple):
     names: list[bytes]
     keys: Array
     weights: Array
+    whole: bool
+    """None of the seed's partners was passed over."""
+
+
+class _Rule(NamedTuple):
+    """A seed weighs, by a measure, this many items that share the most raters with it."""
+
+    measure: Measure
+    candidates: int
+
+
+class _Tally(NamedTuple):
+    """The votes of all seeds, end to end, and what they add up to for each distinct item."""
+
+    names: list[bytes]
+    seed: Array
+    item: Array
+    votes: Array
+    first: Array
+    """For each item, its first vote."""
+    scores: Array
 
 
 def by_items(view: View, profile: Profile, selection: Selection, measure: Measure) -> list[Scored]:
@@ -34,15 +55,16 @@ def by_items(view: View, profile: Profile, selection: Selection, measure: Measur
     own = profile.reader.names(Kind.ITEM, profile.items.tolist())
     if not (seeds := _seeds(own, profile.steps)):
         return []
-    ballots = _ballots(view, [own[at] for at in seeds], measure, selection.among)
-    steps = profile.steps.take(seeds)
-    seed = np.arange(len(seeds)).repeat([len(each.names) for each in ballots])
-    votes = np.concatenate([each.weights for each in ballots]) * (steps / steps[0]).take(seed)
-    keys, first, item = np.unique(np.concatenate([each.keys for each in ballots]), True, True)
-    scores = np.bincount(item, votes, len(keys)).astype(float)
-    scores[np.isin(keys, _keys([*selection.exclude, *own, *view.hidden(Kind.ITEM)]))] = np.nan
+    steps, barred = profile.steps.take(seeds), [*selection.exclude, *own, *view.hidden(Kind.ITEM)]
+    memos = {reader: reader.memo() for reader in {view.owner(own[at]) for at in seeds}}
+    # If these leave too few, look past them all. In powers of two, for the memo's sake.
+    for count in CANDIDATES, 1 << (CANDIDATES + len(barred)).bit_length():
+        rule = _Rule(measure, count)
+        ballots = _ballots(view, memos, [own[at] for at in seeds], rule, selection.among)
+        names, seed, item, votes, first, scores = _tally(ballots, steps / steps[0], barred)
+        if (scores > 0).sum() >= CANDIDATES or all(each.whole for each in ballots):
+            break
 
-    names = list(chain.from_iterable(each.names for each in ballots))
     leading = at_least_kth(scores, selection.end).tolist()
     ranked = sorted((-scores.item(at), names[first[at]], at) for at in leading)[: selection.end]
     evidence = np.zeros((len(ranked) + 1, len(seeds)))  # -1, for all other items, is the spare row
@@ -50,6 +72,17 @@ def by_items(view: View, profile: Profile, selection: Selection, measure: Measur
     evidence[picks, seed] = votes * profile.liked(steps).take(seed)
     because = reasons(view, profile.reader, profile.items.take(seeds), evidence[:-1])
     return [Scored(name, -s, why) for (s, name, _), why in zip(ranked, because, strict=True)]
+
+
+def _tally(ballots: list[_Ballot], likings: Array, barred: list[bytes]) -> _Tally:
+    seed = np.arange(len(ballots)).repeat([len(each.names) for each in ballots])
+    votes = np.concatenate([each.weights for each in ballots]) * likings.take(seed)
+    keys = np.concatenate([each.keys for each in ballots])
+    distinct, first, item = np.unique(keys, return_index=True, return_inverse=True)
+    scores = np.bincount(item, votes, len(distinct)).astype(float)
+    scores[np.isin(distinct, _keys(barred))] = np.nan
+    names = list(chain.from_iterable(each.names for each in ballots))
+    return _Tally(names, seed, item, votes, first, scores)
 
 
 def _seeds(names: list[bytes], steps: Array) -> list[int]:
@@ -64,18 +97,22 @@ def _keys(names: Iterable[bytes]) -> Array:
 
 
 def _ballots(
-    view: View, seeds: list[bytes], measure: Measure, among: Collection[bytes] | None
+    view: View,
+    memos: dict[ShardReader, dict[Any, _Ballot]],
+    seeds: list[bytes],
+    rule: _Rule,
+    among: Collection[bytes] | None,
 ) -> list[_Ballot]:
-    found = dict.fromkeys(seeds, _Ballot([], _keys(()), np.empty(0)))
-    for reader in dict.fromkeys(map(view.owner, seeds)):
+    found = dict.fromkeys(seeds, _Ballot([], _keys(()), np.empty(0), True))
+    for reader in memos:
         here = [seed for seed in seeds if view.owner(seed) is reader]
         numbered = zip(here, reader.ids(Kind.ITEM, here), strict=True)
         ids = {seed: id for seed, id in numbered if id is not None}
-        memo = reader.memo() if among is None else {}
-        if missing := [id for id in ids.values() if (id, measure) not in memo]:
-            ballots = _read_ballots(view, reader, missing, measure, among)
-            memo.update(((id, measure), each) for id, each in zip(missing, ballots, strict=True))
-        found |= {seed: memo[id, measure] for seed, id in ids.items()}
+        memo = memos[reader] if among is None else {}
+        if missing := [id for id in ids.values() if (id, rule) not in memo]:
+            ballots = _read_ballots(view, reader, missing, rule, among)
+            memo.update(((id, rule), each) for id, each in zip(missing, ballots, strict=True))
+        found |= {seed: memo[id, rule] for seed, id in ids.items()}
     return list(found.values())
 
 
@@ -83,24 +120,25 @@ def _read_ballots(
     view: View,
     reader: ShardReader,
     seeds: list[int],
-    measure: Measure,
+    rule: _Rule,
     among: Collection[bytes] | None,
 ) -> list[_Ballot]:
-    """Each seed's candidates are those that share the most raters with it."""
-    whole = reader.rows(Kind.ITEM, seeds)
-    if among is not None:
-        allowed = reader.known_ids(Kind.ITEM, among)
-        whole = (row.take(positions(row.partners, allowed) >= 0) for row in whole)
-    rows = [row.take(at_least_kth(row.sums.n, CANDIDATES)) for row in whole]
+    allowed = None if among is None else reader.known_ids(Kind.ITEM, among)
+    rows, whole = [], []
+    for row in reader.rows(Kind.ITEM, seeds):
+        if allowed is not None:
+            row = row.take(positions(row.partners, allowed) >= 0)
+        rows.append(row.take(at_least_kth(row.sums.n, rule.candidates)))
+        whole.append(len(rows[-1].partners) == len(row.partners))
 
     # All are measured together, so that the round trips do not depend on how many there are.
     seed = np.arange(len(seeds)).repeat([len(row.partners) for row in rows])
-    partners = np.concatenate([row.partners for row in rows])
+    own, partners = np.take(seeds, seed), np.concatenate([row.partners for row in rows])
     sums = Sums(*map(np.concatenate, zip(*(row.sums for row in rows), strict=True)))
-    values = measure_pairs(view, reader, Kind.ITEM, np.take(seeds, seed), partners, sums, measure)
+    values = measure_pairs(view, reader, Kind.ITEM, own, partners, sums, rule.measure)
     similar = values > 0
     names = reader.names(Kind.ITEM, partners[similar].tolist())
     keys, weights = _keys(names), weigh(values, sums)[similar]
     ends = np.bincount(seed[similar], minlength=len(seeds)).cumsum().tolist()
-    parts = (slice(*bounds) for bounds in pairwise([0, *ends]))
-    return [_Ballot(names[part], keys[part], weights[part]) for part in parts]
+    parts = zip(map(slice, [0, *ends], ends), whole, strict=True)
+    return [_Ballot(names[part], keys[part], weights[part], flag) for part, flag in parts]

@@ -96,7 +96,8 @@ def _evidence(
 
     among_fans = fans @ of_own / fans.sum(axis=1)[:, None]
     lift = among_fans - weights @ of_own / (weights.sum() or 1)
-    strength = 3 + lift * profile.steps / profile.steps.max(initial=1)  # so that it is positive
+    # Likings are within ±1, so a lift is within ±2, and adding 3 keeps every reason above zero.
+    strength = 3 + lift * profile.steps / profile.steps.max(initial=1)
     return np.where((among_fans > 0) & profile.liked(profile.steps), strength, 0)
 
 

@@ -22,7 +22,7 @@ from streamsim.store.ratings import TOTALS
 from streamsim.store.shard import Shard
 
 CACHED = 250_000
-_MEMOS = 5000
+_MEMOS = 2000
 _DENSE_IDS = 16
 _WHOLE = (0,)
 _pack_ids = struct.Struct("<II").pack

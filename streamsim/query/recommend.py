@@ -73,7 +73,8 @@ def _visitor(view: View, ratings: Mapping[Id, float]) -> Profile:
     ids = reader.ids(Kind.ITEM, list(given))
     known = [(id, steps) for id, steps in zip(ids, given.values(), strict=True) if id is not None]
     items, steps = np.array(known, int).reshape(-1, 2).T
-    return Profile(reader, None, items, steps, len(given), sum(given.values()))
+    rated = reader.totals(Kind.ITEM, items)["count"] > 0  # an id outlasts its last rating
+    return Profile(reader, None, items[rated], steps[rated], len(given), sum(given.values()))
 
 
 def _popular(view: View, count: int, selection: Selection) -> list[bytes]:

@@ -1,4 +1,5 @@
-from itertools import product
+import random
+from itertools import combinations, product
 
 import pytest
 from hypothesis import given
@@ -117,3 +118,13 @@ def test_a_warm_lookup_is_one_round_trip(own_server):
 def test_bad_options(five_users, call):
     with pytest.raises(InputError):
         call(five_users.users)
+
+
+def test_one_pair_and_many_agree_to_the_bit_past_64_bits(new_space):
+    space, draw = new_space(decimals=0), random.Random(1)
+    rows = ((u, i, draw.randint(-2 * 10**6, 2 * 10**6)) for u in range(14) for i in range(6000))
+    space.wait(space.rate_many(row for row in rows if draw.random() < 0.9))
+    pairs = list(combinations(range(14), 2))
+    for metric in MEASURES:
+        alone = [space.users.similarity(*pair, metric) for pair in pairs]
+        assert alone == space.users.similarities(pairs, metric)

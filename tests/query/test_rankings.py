@@ -211,3 +211,21 @@ def test_by_items_takes_the_best_seeds_and_their_most_overlapping(new_space, mon
 
     assert similar() == {"often", "tied", "too"}
     assert similar(among=["seldom", "beside good"]) == {"seldom"}
+
+
+def test_by_items_looks_past_what_a_keen_user_has_rated(new_space):
+    space = new_space(compare="items")
+    space.rate_many((user, f"hit{n}", 4) for user in ["keen", *"abc"] for n in range(130))
+    space.wait(space.rate_many(("a", f"rare{n}", 4) for n in range(40)))
+    found = space.recommend("keen", 40)
+    assert [each.source for each in found] == 40 * ["similar_items"]
+    assert space.recommend("keen", 5, offset=5) == found[5:10]
+
+
+@pytest.mark.parametrize("by", ["users", "items"])
+def test_an_item_that_has_lost_its_ratings_is_unknown_again(five_users, by):
+    ratings = {"gone": 5, 101: 2}
+    before = five_users.recommend(ratings=ratings, by=by)
+    five_users.wait(five_users.rate(9, "gone", 3))
+    five_users.wait(five_users.unrate(9, "gone"))
+    assert five_users.recommend(ratings=ratings, by=by) == before
