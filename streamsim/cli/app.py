@@ -1,6 +1,7 @@
 """Which commands there are."""
 
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -22,11 +23,27 @@ COMMANDS = {
 """The functions in each module of `commands`, in the order that --help lists them."""
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"streamsim {version('streamsim')}")
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 def make_app(asked: str | None) -> typer.Typer:
     """With only the command that was asked for, if it is one: Typer is slow to set each up."""
     app = typer.Typer(
         help="Exact, always-current similarity of users and items from a stream of ratings.",
-        callback=lambda: None,  # else a lone command would not be named
+        callback=_options,  # with none, a lone command would not be named
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,

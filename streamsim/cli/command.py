@@ -121,7 +121,8 @@ def _settings(
 
 def _hints(
     columns: Annotated[
-        str | None, Option(help="Which is which, as in user=NAME,item=NAME,rating=NAME.")
+        str | None,
+        Option(help="As in user=NAME,item=NAME,rating=NAME. For labels, id=NAME,label=NAME."),
     ] = None,
     header: Annotated[
         bool | None, Option("--header/--no-header", help="Whether it has one.")

@@ -43,7 +43,7 @@ class Estimate(NamedTuple):
 
 
 def estimate(ratings: Ratings, settings: Settings) -> Estimate:
-    degrees = [np.zeros(ratings.ids(kind), np.int64) for kind in KINDS]
+    degrees = [np.zeros(len(ratings.names(kind)), np.int64) for kind in KINDS]
     for chunk in ratings.chunks():
         for kind in KINDS:
             np.add.at(degrees[kind], chunk[kind.noun], 1)
@@ -114,9 +114,9 @@ def _rows(
 def _measure(ratings: Ratings, kind: Kind, sample: NDArray[Any]) -> NDArray[Any]:
     """For 64 entities: how many partners each has, and how many share more than one feature."""
     entity, feature = kind.noun, kind.other.noun
-    bits = np.zeros(ratings.ids(kind), np.uint64)
+    bits = np.zeros(len(ratings.names(kind)), np.uint64)
     np.bitwise_or.at(bits, sample, np.uint64(1) << np.arange(64, dtype=np.uint64))
-    rated_by = np.zeros(ratings.ids(kind.other), np.uint64)
+    rated_by = np.zeros(len(ratings.names(kind.other)), np.uint64)
     for chunk in ratings.chunks():
         own = bits.take(chunk[entity])
         np.bitwise_or.at(rated_by, chunk[feature][own > 0], own[own > 0])

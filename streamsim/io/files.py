@@ -51,6 +51,8 @@ def open_file(
         raise InputError(f"it cannot be read ({cause})") from None
     if _is_binary(start):
         raise InputError("it is not text; use CSV, JSON, Parquet or xlsx, or name its --encoding")
+    if start.startswith('{"streamsim_backup"'):
+        raise InputError("it is a backup; use `streamsim restore`")
     if _JSON.match(start):
         return documents.open_json(database, text)
     return delimited.open_text(database, text, hints, f"{encoding} text")

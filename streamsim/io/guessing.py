@@ -13,6 +13,7 @@ from streamsim.io.names import (
     is_usual,
     normal,
     rank,
+    role_of,
 )
 from streamsim.io.sample import cells_of, filled_columns, first_row, holds_numbers, holds_times
 from streamsim.io.source import Source
@@ -24,9 +25,10 @@ _CANDIDATES_SHOWN = 5
 _FRACTIONS = {"0", "5", "25", "75"}
 _STARS = re.compile(r"(\d|10)([.,]\d+)?")
 _YEAR = re.compile(r"(19|20)\d\d")
-# In fewer rows than these, small times or ids that count from 0 may be chance.
+# In fewer rows than these, such a pattern may be chance.
 _ROWS_TO_TELL_STARS = 20
 _ROWS_TO_TELL_INDEX = 5
+_ROWS_TO_TELL_CATALOGUE = 20
 
 
 def by_names(source: Source, roles: Iterable[str]) -> dict[str, int]:
@@ -76,7 +78,24 @@ def by_position(source: Source, header: list[str], named: dict[str, int]) -> dic
         found.setdefault("timestamp", times[0])
     if "rating" not in found and (rating := _unnamed_rating(source, header, others)) is not None:
         found["rating"] = rating
+    if "rating" not in found and _is_catalogue(source, header, named, found):
+        raise InputError(
+            f"with {first_row(source)}, it seems to describe users or items, not to rate them. "
+            "Use `streamsim label` for display names, or else --columns user=NAME,item=NAME"
+        )
     return found
+
+
+def _is_catalogue(
+    source: Source, header: list[str], named: dict[str, int], found: dict[str, int]
+) -> bool:
+    """Whether the column taken for one kind's ids describes the other kind, as a title does."""
+    for known, guessed in ("item", "user"), ("user", "item"):
+        if known in named and guessed in found and guessed not in named:
+            ids = cells_of(source, named[known])
+            once_each = len(set(ids)) == len(ids) >= _ROWS_TO_TELL_CATALOGUE
+            return once_each or role_of(header[found[guessed]]) == known
+    return False
 
 
 def _has_spare(left: list[int], found: dict[str, int]) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from streamsim.errors import InputError
+from streamsim.errors import InputError, quote
 from streamsim.events.ids import Kind
 from streamsim.io.files import open_file
 from streamsim.io.hints import Hints
@@ -22,12 +22,15 @@ def read_labels(path: Path, kind: Kind, hints: Hints) -> dict[str, str]:
         ).fetchall()
         for place, cause in source.refused():
             raise _bad_row(source, place, cause)
-        labels, ids = {}, _ids(source, [row[0] for row in rows])
+        labels: dict[str, str] = {}
+        ids = _ids(source, [row[0] for row in rows])
         for at, (parsed, (_, text, fault)) in enumerate(zip(ids, rows, strict=True), 1):
             if fault or not isinstance(parsed, str):
                 raise _bad_row(source, source.locate([at])[0], fault or parsed)
-            if parsed:
-                labels[parsed] = text.strip()
+            if parsed and labels.setdefault(parsed, text.strip()) != text.strip():
+                both = f"{quote(labels[parsed])} and {quote(text.strip())}"
+                cause = f"the id {quote(parsed)} has two labels, {both}; keep one, or see --columns"
+                raise _bad_row(source, source.locate([at])[0], cause)
         return labels
 
 

@@ -1,5 +1,6 @@
 """Which column of a table is which."""
 
+import re
 from typing import NamedTuple
 
 from streamsim.errors import InputError, quote
@@ -58,9 +59,7 @@ def label_columns(source: Source, noun: str, asked: str | None) -> tuple[int, in
             "pass --header or --no-header"
         )
     if asked:
-        if len(parts := asked.split(",")) != 2:
-            raise InputError("--columns takes the id's column and the label's, as in movieId,title")
-        return find_column(source, parts[0]), find_column(source, parts[1])
+        return _asked_label_columns(source, asked)
     named, filled = by_names(source, ["label", noun, "id"]), filled_columns(source)
     id = named.get(noun, named.get("id", filled[0] if filled else 0))
     others = [at for at in filled if at != id]
@@ -70,6 +69,17 @@ def label_columns(source: Source, noun: str, asked: str | None) -> tuple[int, in
     if named.get("label", id) != id:
         return id, named["label"]
     return id, next((at for at in others if not holds_numbers(source, at)), others[0])
+
+
+def _asked_label_columns(source: Source, asked: str) -> tuple[int, int]:
+    """`movieId,title`, or with their roles, as in `label=title,item=movieId`."""
+    parts = sorted(asked.split(","), key=lambda part: part.strip().startswith("label="))
+    if len(parts) != 2:
+        raise InputError(
+            "--columns takes the id's column and the label's, as in id=NAME,label=NAME"
+        )
+    id, label = (re.sub(r"^\s*(id|user|item|label)=", "", part) for part in parts)
+    return find_column(source, id), find_column(source, label)
 
 
 def _header_may_be_label(source: Source) -> bool:

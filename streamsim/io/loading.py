@@ -7,6 +7,7 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from streamsim.errors import InputError
+from streamsim.events.ids import KINDS
 from streamsim.events.precision import Precision
 from streamsim.events.table import Events
 from streamsim.events.times import WHEN_LOGGED
@@ -15,7 +16,8 @@ from streamsim.io.hints import Hints
 from streamsim.io.reading import Ratings
 from streamsim.settings import Settings
 from streamsim.space import Space
-from streamsim.store import health
+from streamsim.store import erasures, health
+from streamsim.store.hashes import scan
 
 
 def read(
@@ -74,6 +76,16 @@ def _room_bytes(space: Space, settings: Settings) -> int | None:
     # A file may repeat what the space holds, as when a load is run again, and that takes no more.
     held = sum(server.used_bytes for server in servers) if space.info()["ratings"] else 0
     return held + min(rooms) * min(len(rooms), settings.shards)
+
+
+def count_erased(space: Space, ratings: Ratings) -> int:
+    """How many of these users and items were once erased."""
+    if (definition := space.catalog.read()) is None:
+        return 0
+    shard = space.catalog.shards(definition)[0]
+    marks = {mark.decode() for mark, _ in scan(shard.link, shard.keys.erased)}
+    ids = ((kind, name) for kind in KINDS for name in ratings.names(kind)) if marks else ()
+    return sum(erasures.mark(definition, *id) in marks for id in ids)
 
 
 def log(

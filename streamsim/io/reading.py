@@ -1,6 +1,6 @@
 """Reading and checking files in full, before anything is logged."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -18,7 +18,7 @@ from streamsim.events.times import WHEN_LOGGED
 from streamsim.io.cells import ROW, Cells
 from streamsim.io.files import open_file
 from streamsim.io.hints import Hints
-from streamsim.io.layout import find_layout
+from streamsim.io.layout import Layout, find_layout
 from streamsim.io.source import Source, workspace
 from streamsim.settings import Settings
 
@@ -50,6 +50,7 @@ class Ratings:
         self.largest = 0.0
         self._precision, self._default_ms = precision, default_ms
         self._codes: tuple[dict[bytes, int], ...] = ({}, {})
+        self._rated: set[bool] = set()
         self._spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115  (it goes with this object)
         self.decimals_needed = DECIMALS[0]
 
@@ -80,8 +81,8 @@ class Ratings:
             return min(most, max(needed, 0)) if needed <= most or most >= 0 else 0
         return min(most, max(needed, Settings.decimals))
 
-    def ids(self, kind: Kind) -> int:
-        return len(self._codes[kind])
+    def names(self, kind: Kind) -> Collection[bytes]:
+        return self._codes[kind].keys()
 
     def chunks(self) -> Iterator[NDArray[np.void]]:
         self._spool.seek(0)
@@ -107,6 +108,7 @@ class Ratings:
         if not source.sample:
             raise InputError("it has no rows of data")
         layout = find_layout(source, hints.columns)
+        self._require_alike(layout)
         cells = Cells(database, source, layout, hints)
         times = f"; times are {cells.time_form}" if cells.time_form else ""
         reading = Reading(
@@ -134,6 +136,15 @@ class Ratings:
         reading.problems = [
             f"{source.unit} {place}: {cause}" for place, cause in sorted(problems)[:_SHOWN]
         ]
+
+    def _require_alike(self, layout: Layout) -> None:
+        """Rows that count as 1 would replace the real ratings of the same users and items."""
+        self._rated.add(layout.matrix or "rating" in layout.columns)
+        if len(self._rated) > 1:
+            raise InputError(
+                f"of this file and {self.readings[0].file}, only one has a column of ratings; "
+                "name it with --columns, or load them one at a time"
+            )
 
     def _unfit(self, ratings: NDArray[Any], which: NDArray[Any]) -> dict[int, str]:
         """Why the space cannot hold some of these ratings, by row."""

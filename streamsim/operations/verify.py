@@ -157,12 +157,12 @@ class _ShardCheck:
 
     def _wrong_cells(self, kind: Kind, own: Array, rows: list[pages.Row]) -> set[tuple[int, int]]:
         """Each as a place in `rows` and the reference's number for the partner."""
-        cell_rows = np.arange(len(rows)).repeat([len(row.partners) for row in rows])
-        cell_columns = self._numbers[kind][np.concatenate([row.partners for row in rows])]
+        starts = np.cumsum([0, *(len(row.partners) for row in rows)])
+        columns = self._numbers[kind][np.concatenate([row.partners for row in rows])]
         wrong: set[tuple[int, int]] = set()
         for which, expected in enumerate(self._reference.sums(kind, own)):
             values = np.concatenate([row.sums[which] for row in rows])
-            stored = sparse.csr_array((values, (cell_rows, cell_columns)), expected.shape)
+            stored = sparse.csr_array((values, columns, starts), expected.shape)
             at, partner = (expected - stored).nonzero()
             others = partner != own[at]  # an id's sums against itself are not stored
             wrong.update(zip(at[others].tolist(), partner[others].tolist(), strict=True))

@@ -1,18 +1,22 @@
 """The command that writes files."""
 
+import gzip
 import sys
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from streamsim.cli.advice import side, warn_if_behind
 from streamsim.cli.options import Items, Metric, MinOverlap, Shrinkage
+from streamsim.errors import InputError
 from streamsim.options import choice
 from streamsim.query.neighbors import SHRINKAGE
 from streamsim.space import Space
 
 _BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
+_NOT_WRITTEN = {".xlsx", ".xls", ".ods", ".tsv", ".zip", ".bz2", ".xz", ".zst"}
 
 
 def export(
@@ -38,6 +42,7 @@ def export(
     from streamsim.operations.replacing import replacing
 
     format = choice("--format", format or _implied_format(output, json), export.FORMATS)
+    space.catalog.existing()
     if neighbors is None:
         warn_if_behind(space)
         table = export.ratings(space.catalog)
@@ -47,11 +52,17 @@ def export(
     if output is None or str(output) == "-":
         export.write(table, sys.stdout.buffer, format)
     else:
-        with replacing(output) as draft, draft.open("wb") as file:
+        opener: Any = (
+            partial(gzip.open, compresslevel=3) if output.suffix.lower() == ".gz" else open
+        )
+        with replacing(output) as draft, opener(draft, "wb") as file:
             export.write(table, file, format)
 
 
 def _implied_format(output: Path | None, json: bool) -> str:
     if json:
         return "jsonl"
-    return _BY_SUFFIX.get(output.suffix.lower(), "csv") if output else "csv"
+    suffix = Path(output.name.lower().removesuffix(".gz")).suffix if output else ""
+    if suffix in _NOT_WRITTEN:
+        raise InputError(f"export does not write {suffix}; use .csv, .jsonl or .parquet")
+    return _BY_SUFFIX.get(suffix, "csv")

@@ -7,14 +7,17 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from streamsim.cli.advice import warn_if_behind
 from streamsim.cli.options import SkipBad, Wait
-from streamsim.cli.output import Report, Table, counted, describe, progress, size
+from streamsim.cli.output import Report, Table, counted, describe, note, progress, size
 from streamsim.events.times import now_ms, to_ms
 from streamsim.io.hints import Hints
 from streamsim.settings import Requested
 from streamsim.space import Space
 
-Files = Annotated[list[Path], Argument(help="CSV, JSON, Parquet or xlsx. - is standard input.")]
+Files = Annotated[
+    list[Path], Argument(metavar="FILE...", help="CSV, JSON, Parquet or xlsx. - is standard input.")
+]
 
 
 def create(space: Space, settings: Requested) -> Report:
@@ -49,6 +52,9 @@ def load(
     if not force:
         loading.require_room(space, cost, chosen)
 
+    if erased := loading.count_erased(space, ratings):
+        note(f"note: rows from before an erasure are left out, for {counted(erased, 'id')}")
+
     readings = ratings.readings
     result = {
         "ratings": ratings.count,
@@ -69,7 +75,9 @@ def load(
         with progress("Comparing"):
             space.wait(position)
     seconds = time.monotonic() - started
-    said = f"Loaded {what} in {seconds:.1f} s, comparing {chosen.compare}."
+    said = (
+        f"{'Loaded' if wait else 'Logged'} {what} in {seconds:.1f} s, comparing {chosen.compare}."
+    )
     return Report(result | {"position": position, "seconds": seconds}, *how, said)
 
 
@@ -101,5 +109,6 @@ def label(
 
     chosen = space.users if users else space.items
     labels = read_labels(file, chosen.kind, hints)
+    warn_if_behind(space)
     chosen.label(labels)
     return Report({"labelled": len(labels)}, f"Labelled {counted(len(labels), chosen.kind.noun)}.")

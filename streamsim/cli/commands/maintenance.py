@@ -29,6 +29,8 @@ def erase(
         raise InputError("this cannot be undone, so say what the id is: --users or --items")
     side = space.items if items else space.users
     had = mention_other_kind(space, side, id)
+    if items is None and not had and space.items.ratings(id):
+        raise InputError("nothing was erased; say what the id is: --users or --items")
     position = space.erase_item(id) if items else space.erase_user(id)
     if wait:
         space.wait(position)

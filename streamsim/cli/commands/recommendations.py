@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from streamsim.cli.advice import warn_if_behind
 from streamsim.cli.options import Among, By, Exclude, K, Method, Offset, RankMetric, Shrinkage
-from streamsim.cli.output import Report, Table, counted
+from streamsim.cli.output import Report, Table, counted, note
 from streamsim.errors import InputError
 from streamsim.query.predict import NEIGHBORS, SHRINKAGE
 from streamsim.space import Space
@@ -51,6 +51,8 @@ def recommend(
     found = space.recommend(
         user, k, ratings=ratings, offset=offset, by=by, metric=metric, exclude=exclude, among=among
     )
+    if user is not None and not space.users.ratings(user):
+        note(f"note: the user {user!r} has no ratings, so these are just the popular items")
     labels = space.items.labels(id for each in found for id in each.because)
     rows = []
     for each in found:
