@@ -85,7 +85,7 @@ class Writer:
             more = sum(len(each.data) + each.keys * KEY_BYTES for each in packed)
             if pending and weight + more > slice_bytes:
                 if journal:
-                    self._write_journal(journal(), slice_bytes)
+                    pending[:0] = self._write_journal(journal(), slice_bytes)
                     journal = None
                 self._write(pending, cursor)
                 after_slice()
@@ -96,12 +96,19 @@ class Writer:
             pending.append(Packed.of(("UNLINK", self._keys.journal)))
         self._write(pending, Cursor())
 
-    def _write_journal(self, journal: bytes, slice_bytes: int) -> None:
-        """Step 1. The cursor stays at zero, so a successor ignores a journal that is not whole."""
+    def _write_journal(self, journal: bytes, slice_bytes: int) -> list[Packed]:
+        """Step 1, apart from its last part, which is returned to share the next slice.
+
+        The cursor stays at zero, so a successor ignores a journal that is not whole.
+        """
         key = self._keys.journal
+        commands = [Packed.of(("UNLINK", key))]
         for at in range(0, len(journal), slice_bytes):
-            commands = ("UNLINK", key), ("RPUSH", key, journal[at : at + slice_bytes])
-            self._write(list(map(Packed.of, commands[1:] if at else commands)), Cursor())
+            if at:
+                self._write(commands, Cursor())
+                commands = []
+            commands.append(Packed.of(("RPUSH", key, journal[at : at + slice_bytes])))
+        return commands
 
     def _write(self, packed: list[Packed], cursor: Cursor) -> None:
         """Write a slice. If there is more to compute, a thread does, so Redis works meanwhile."""

@@ -9,7 +9,7 @@ from streamsim.store.pages import MAX_PAGE_CELLS
 class Tuning:
     batch_events: int = 2_000_000
     """A batch stops taking log entries at this many events."""
-    slice_bytes: int = 2_000_000
+    slice_bytes: int = 1_500_000
     """About how much one transaction writes, and so how long it holds up readers."""
     page_cells: int = MAX_PAGE_CELLS
     """A page with more partners than this is split."""

@@ -87,4 +87,4 @@ def correlation(ab: Number, aa: Number, bb: Number) -> Number:
         return max(-1.0, min(1.0, ab / math.sqrt(float(aa) * bb))) if aa and bb else math.nan
     with np.errstate(invalid="ignore"):
         ratio = ab / np.sqrt(np.multiply(aa, bb, dtype=float))
-    return np.minimum(np.maximum(ratio, -1.0, out=ratio), 1.0, out=ratio)
+    return ratio.clip(-1.0, 1.0, out=ratio)

@@ -11,7 +11,7 @@ from benchmarks.ratings import Ratings
 from benchmarks.report import Result, at_most
 from benchmarks.timing import microseconds_each, take_turns
 
-ROUNDS = 9
+ROUNDS = 25
 PAIRS = 1_000
 RANKED_IDS = 300
 STREAMED_EVENTS = 100_000
