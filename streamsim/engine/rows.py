@@ -40,11 +40,10 @@ class RowWriter:
         )
         for start, stop in chunks(weights, done, tuning.slice_bytes):
             chunk = jobs[job_starts[start] : job_starts[stop]]
-            yield stop, [
-                *self._append(touched, chunk),
-                *self._fold(touched, *select(chunk, FOLD, touched.rows)),
-                *self._drop(select(chunk, DROP, touched.rows)[1]),
-            ]  # fmt: skip
+            appends = self._append(touched, chunk)
+            folds = self._fold(touched, *select(chunk, FOLD, touched.rows))
+            drops = self._drop(select(chunk, DROP, touched.rows)[1])
+            yield stop, [*appends, *folds, *drops]
 
     def _append(self, touched: Touched, jobs: Array) -> Commands:
         places, *additions = encode_tails(touched, jobs, self._directory.pages)

@@ -55,9 +55,7 @@ class Strings:
         cache, fetched = (*self._ring, self._slots, places), NO_VALUES
         if len(missing := _missing(*cache)):
             pieces = np.split(missing, range(_KEYS_A_READ, len(missing), _KEYS_A_READ))
-            fetched = joined(
-                [value or b"" for some in pieces for value in self._read(places, some)]
-            )
+            fetched = joined([value for some in pieces for value in self._read(places, some)])
         return Values(*_collect(*cache, missing, *fetched))
 
     def set(self, places: Array, values: Values) -> list[Packed]:
@@ -69,8 +67,9 @@ class Strings:
     def append(self, places: Array, values: Values) -> list[Packed]:
         return self._write(places, values, appending=True)
 
-    def _read(self, places: Array, which: Array) -> list[bytes | None]:
-        return list(self._writer.read([for_all(("MGET",), self._template, places, which)])[0])
+    def _read(self, places: Array, which: Array) -> list[bytes]:
+        (values,) = self._writer.read([for_all(("MGET",), self._template, places, which)])
+        return [value or b"" for value in values]
 
     def _write(self, places: Array, values: Values, appending: bool) -> list[Packed]:
         sets, deletes, appends = _change(*self._ring, self._slots, places, *values, appending)

@@ -55,12 +55,12 @@ def by_items(view: View, profile: Profile, selection: Selection, measure: Measur
     own = profile.reader.names(Kind.ITEM, profile.items.tolist())
     if not (seeds := _seeds(own, profile.steps)):
         return []
-    steps, barred = profile.steps.take(seeds), [*selection.exclude, *own, *view.hidden(Kind.ITEM)]
-    memos = {reader: reader.memo() for reader in {view.owner(own[at]) for at in seeds}}
+    steps, seed_names = profile.steps.take(seeds), [own[at] for at in seeds]
+    barred = [*selection.exclude, *own, *view.hidden(Kind.ITEM)]
+    memos = {reader: reader.memo() for reader in set(map(view.owner, seed_names))}
     # If these leave too few, look past them all. In powers of two, for the memo's sake.
     for count in CANDIDATES, 1 << (CANDIDATES + len(barred)).bit_length():
-        rule = _Rule(measure, count)
-        ballots = _ballots(view, memos, [own[at] for at in seeds], rule, selection.among)
+        ballots = _ballots(view, memos, seed_names, _Rule(measure, count), selection.among)
         names, seed, item, votes, first, scores = _tally(ballots, steps / steps[0], barred)
         if (scores > 0).sum() >= CANDIDATES or all(each.whole for each in ballots):
             break
