@@ -16,7 +16,7 @@ from streamsim.events.ids import KINDS, to_name
 from streamsim.events.table import EVENT, REMOVED, Events
 from streamsim.events.times import EARLIEST_MS
 from streamsim.operations.replacing import replacing
-from streamsim.operations.snapshot import Snapshot, count_ratings
+from streamsim.operations.snapshot import Snapshot, count_ratings, valid_steps
 from streamsim.options import to_label
 from streamsim.settings import Settings
 from streamsim.store import display
@@ -157,7 +157,7 @@ def _parse_table(line: dict[str, Any], settings: Settings) -> Events:
     line["steps"] = [REMOVED if steps is None else steps for steps in line["steps"]]
     rows = np.rec.fromarrays([np.array(line[column], EVENT[column]) for column in _COLUMNS], EVENT)
     users, items = (list(map(to_name, line[kind.plural])) for kind in KINDS)
-    valid = settings.precision.holds(rows["steps"]) | (rows["steps"] == REMOVED)
+    valid = valid_steps(rows["steps"], settings.precision)
     valid &= (rows["user"] < len(users)) & (rows["item"] < len(items))
     valid &= abs(rows["ms"]) <= _FURTHEST_MS
     if not valid.all():

@@ -13,7 +13,7 @@ from streamsim.engine.intake import Intake
 from streamsim.errors import RetryableError
 from streamsim.events.ids import KINDS, Kind
 from streamsim.operations.reference import Reference
-from streamsim.operations.snapshot import Snapshot
+from streamsim.operations.snapshot import Snapshot, whole_entries
 from streamsim.store import pages, ratings
 from streamsim.store.catalog import Catalog, Definition
 from streamsim.store.hashes import scan_hash
@@ -165,8 +165,7 @@ class Follower:
 
 
 def _parse_route(stored: bytes | None) -> pages.Route:
-    """Its whole entries, since a damaged one may end in part of another."""
-    return pages.parse_route(stored and stored[: len(stored) - len(stored) % _ROUTE_ENTRY_BYTES])
+    return pages.parse_route(whole_entries(stored, _ROUTE_ENTRY_BYTES))
 
 
 def _totals_by_id(ids: list[int], spans: list[bytes]) -> dict[int, bytes]:

@@ -77,7 +77,8 @@ class Snapshot:
         """The latest events in these ids' lists, after the place in `ids` of each one's owner."""
         key = self._shard.keys.ratings[kind]
         stored = self._shard.link.call("MGET", *(key % id for id in ids.tolist()))
-        owners, records = ratings.latest_of_many(list(map(_whole_records, stored)))
+        lists = [whole_entries(each, RECORD.itemsize) for each in stored]
+        owners, records = ratings.latest_of_many(lists)
         rows = np.empty(len(records), EVENT)
         rows[kind.noun] = ids[owners]
         rows[kind.other.noun] = records["id"]
@@ -88,7 +89,7 @@ class Snapshot:
     def _possible(self, rows: NDArray[np.void]) -> NDArray[np.bool_]:
         """Only damage leaves a record that no event could have made."""
         possible = valid_ms(rows["ms"], now_ms() + _CLOCKS_APART_MS)
-        possible &= self._precision.holds(rows["steps"]) | (rows["steps"] == REMOVED)
+        possible &= valid_steps(rows["steps"], self._precision)
         return possible
 
     def _read_names(self, kind: Kind) -> list[bytes]:
@@ -107,5 +108,12 @@ def count_ratings(table: Events) -> int:
     return int((table.rows["steps"] != REMOVED).sum())
 
 
-def _whole_records(stored: bytes | None) -> bytes:
-    return stored[: len(stored) - len(stored) % RECORD.itemsize] if stored else b""
+def valid_steps(steps: NDArray[Any], precision: Precision) -> NDArray[np.bool_]:
+    """Which are removals, or ratings that the space can hold."""
+    valid: NDArray[np.bool_] = precision.holds(steps) | (steps == REMOVED)
+    return valid
+
+
+def whole_entries(stored: bytes | None, entry_bytes: int) -> bytes:
+    """A damaged string may end in part of an entry. This leaves that out."""
+    return stored[: len(stored) - len(stored) % entry_bytes] if stored else b""

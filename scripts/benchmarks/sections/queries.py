@@ -8,12 +8,12 @@ from benchmarks.datasets import Dataset
 from benchmarks.report import Result
 from benchmarks.timing import microseconds_each, take_turns
 from streamsim import Space
+from streamsim.measures.formulas import MEASURES
 
 ROUNDS = 5
 BUDGET_SECONDS = 1
 LOOKUPS = 200
 RANKINGS = 30
-METRICS = "pearson cosine adjusted_cosine euclidean msd jaccard binary_cosine loglikelihood"
 VISITOR_STARS = (5, 4, 4, 3, 2)
 
 Query = tuple[Callable[..., object], Sequence[tuple[object, ...]]]
@@ -44,7 +44,7 @@ def _queries(space: Space, data: Dataset) -> dict[str, Query]:
     return {
         **{
             f"similarity, {metric}": (partial(side.similarity, metric=metric), pairs)
-            for metric in METRICS.split()
+            for metric in MEASURES
         },
         f"similarities, {len(pairs)} scattered pairs": (side.similarities, [(pairs,)] * 5),
         "search": (space.items.search, [(item,) for item in items[:5]]),
