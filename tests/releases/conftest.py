@@ -1,0 +1,1 @@
+collect_ignore = ["freeze.py"]  # it runs only against the release
