@@ -2,21 +2,33 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import OverloadedError, RetryableError
 from streamsim.events.ids import Id, Kind, to_name
-from streamsim.events.precision import Precision
+from streamsim.events.precision import Precision, Rounding
 from streamsim.events.table import Events
 from streamsim.events.times import Timestamp, now_ms, to_ms
+from streamsim.settings import Settings
 from streamsim.store import entries, health
-from streamsim.store.catalog import Catalog, Definition
+from streamsim.store.catalog import Catalog
+from streamsim.store.definition import Definition
 from streamsim.store.log import START, Log, backlog
 
 MAX_BACKLOG = 5_000_000
 """About 120 MB of log, and the work of a minute or a few."""
 
 _RECHECK_SECONDS = 1.0
+
+
+class _Admission(NamedTuple):
+    """What the checks before a write found. They take several round trips, so it is kept."""
+
+    until: float
+    definition: Definition
+    precision: Precision
 
 
 class Producer:
@@ -27,11 +39,17 @@ class Producer:
         self._room = 0
         self._catalog = catalog
         self._log = Log(catalog)
-        self._admitted: tuple[float, Definition] | None = None
+        self._admitted: _Admission | None = None
 
     def rate(self, user: Id, item: Id, rating: object, timestamp: Timestamp) -> str:
-        definition = self._recently_admitted()
-        (definition.settings if definition else self._catalog.settings()).precision.to_steps(rating)
+        admitted = self._recently_admitted()
+        definition = admitted.definition if admitted else self._catalog.read()
+        precision = admitted.precision if admitted else self._catalog.precision(definition)
+        steps = precision.to_steps(rating)
+        if definition and definition.rounding is not precision.rounding:
+            rating = precision.to_rating(
+                steps
+            )  # the worker may not round as far as we were asked to
         return self._append(_plain(user, item, str(rating), timestamp))
 
     def unrate(self, user: Id, item: Id, timestamp: Timestamp) -> str:
@@ -47,13 +65,18 @@ class Producer:
         """Record something that could not be an event among the rejections."""
         return self._append(entries.invalid(reason, value))
 
-    def rate_tables(self, check: Callable[[Precision], Iterable[Events]]) -> str:
+    def precision(self) -> tuple[Precision, bool]:
+        """What ratings are held to, and whether it is for the first of them to choose decimals."""
+        definition = self._catalog.read()
+        precision = self._catalog.precision(definition)
+        return precision, definition is None and precision.rounding is Rounding.SLIGHT
+
+    def rate_tables(self, tables: Iterable[Events], decimals: int) -> str:
         """Log tables of events, once all of them have passed their checks."""
-        precision = self._catalog.settings().precision
-        tables = list(check(precision))
+        tables = list(tables)
         if tables and not self._recently_admitted():
-            self.admit()
-        return self._append_tables(tables, precision.decimals)
+            self.admit(replace(self._catalog.proposed, decimals=decimals))
+        return self._append_tables(tables, decimals)
 
     def rate_paced(self, tables: Iterable[Events], decimals: int, wait: Callable[[], None]) -> str:
         """Log any number of checked tables, calling `wait` whenever the backlog grows long."""
@@ -83,9 +106,9 @@ class Producer:
             raise type(error)(f"{error}{done}") from None
         return position or self._log.extent().last
 
-    def admit(self) -> Definition:
+    def admit(self, settings: Settings | None = None) -> Definition:
         """Create the space if need be, and check that it is safe to add to."""
-        definition = self._catalog.ensure()
+        definition = self._catalog.ensure(settings)
         shards = self._catalog.shards(definition)
         for link in {self._catalog.link, *(shard.link for shard in shards)}:
             health.require_safe(link)
@@ -96,7 +119,8 @@ class Producer:
                 f"{self._max_backlog:,}. Call wait() or start `streamsim worker`, then try again"
             )
         self._room = self._max_backlog - waiting
-        self._admitted = time.monotonic() + _RECHECK_SECONDS, definition
+        until = time.monotonic() + _RECHECK_SECONDS
+        self._admitted = _Admission(until, definition, self._catalog.precision(definition))
         return definition
 
     def _backlog(self, definition: Definition) -> int:
@@ -107,10 +131,10 @@ class Producer:
     def reset(self) -> None:
         self._admitted = None
 
-    def _recently_admitted(self) -> Definition | None:
-        """The checks take several round trips, so they are not made for every event."""
-        until, definition = self._admitted or (0, None)
-        return definition if self._room > 0 and time.monotonic() < until else None
+    def _recently_admitted(self) -> _Admission | None:
+        admitted = self._admitted
+        recent = admitted and self._room > 0 and time.monotonic() < admitted.until
+        return admitted if recent else None
 
     def _append(self, fields: entries.Fields) -> str:
         if not self._recently_admitted():

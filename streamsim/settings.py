@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from streamsim.errors import InputError, SettingsError, quote
 from streamsim.events.ids import KINDS, Kind
-from streamsim.events.precision import DECIMALS, Precision, to_decimal
+from streamsim.events.precision import DECIMALS, DEFAULT_DECIMALS, Precision, to_decimal
 from streamsim.options import choice, whole
 
 MAX_SHARDS = 256
@@ -26,7 +26,7 @@ class Requested(TypedDict, total=False):
 class Settings:
     compare: str = "users"
     """Whose pairs are kept: "users", "items" or "both"."""
-    decimals: int = 4
+    decimals: int = DEFAULT_DECIMALS
     """Ratings are rounded to this many places, and may be 2,000,000 such steps from zero."""
     scale: tuple[float, float] | None = None
     """The lowest and highest valid rating."""

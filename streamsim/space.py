@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from streamsim.errors import DamageError, InputError, LogLostError, OverloadedError
 from streamsim.events import table
+from streamsim.events.fitting import fitted
 from streamsim.events.ids import Id, Kind, to_name
 from streamsim.events.times import Timestamp
 from streamsim.measures.formulas import measure_named
@@ -99,11 +100,16 @@ class Space:
 
         If any row is invalid, none is logged. Returns the position of the last.
         """
+        precision, choose = self.producer.precision()
         if hasattr(rows, "columns") or hasattr(rows, "__arrow_c_stream__"):
             from streamsim.io.frames import from_frame
 
-            return self.producer.rate_tables(lambda precision: from_frame(rows, precision))
-        return self.producer.rate_tables(lambda precision: table.from_tuples(rows, precision))
+            ratings = from_frame(rows, precision, choose)
+            return self.producer.rate_tables(ratings.tables(), ratings.precision.decimals)
+        if choose:
+            rows = list(table.each_row(rows))
+            precision = fitted(precision, table.distinct_ratings(rows))
+        return self.producer.rate_tables(table.from_tuples(rows, precision), precision.decimals)
 
     def unrate(self, user: Id, item: Id, timestamp: Timestamp = None) -> str:
         """Log the removal of a rating. Returns its position in the log."""

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import InputError, WaitTimeoutError
-from streamsim.store.catalog import Catalog, Definition
+from streamsim.store.catalog import Catalog
+from streamsim.store.definition import Definition
 from streamsim.store.lease import LeaseLostError
 from streamsim.store.link import InterruptedSessionError
 from streamsim.store.log import START, Log, order

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import RetryableError
-from streamsim.store.catalog import Definition
+from streamsim.store.definition import Definition
 from streamsim.store.lease import LeaseLostError
 from streamsim.store.log import START, Log, order
 from streamsim.store.shard import Shard

@@ -3,12 +3,14 @@
 Commands import this when they run, because it loads DuckDB.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 from streamsim.cli.output import counted, note, progress
 from streamsim.errors import InputError
+from streamsim.events.fitting import exact_decimals
+from streamsim.events.precision import Precision, Rounding
 from streamsim.events.times import WHEN_LOGGED
-from streamsim.io import loading
 from streamsim.io.hints import Hints
 from streamsim.io.reading import Ratings
 from streamsim.settings import Requested, Settings
@@ -16,17 +18,15 @@ from streamsim.settings import Requested, Settings
 
 def read(
     files: list[Path],
-    settings: Settings,
+    precision: Precision,
     choose_decimals: bool,
     hints: Hints,
     skip_bad: bool,
     default_ms: int = WHEN_LOGGED,
-) -> tuple[Ratings, Settings]:
-    """Returns the ratings, with the settings that hold them."""
+) -> Ratings:
+    ratings = Ratings(precision, choose_decimals, default_ms)
     with progress("Reading") as advance:
-        ratings, settings = loading.read(
-            files, settings, choose_decimals, hints, default_ms, advance
-        )
+        ratings.add_files(files, hints, advance)
     if not skip_bad or not ratings.count:
         remedy = "Nothing was loaded. Correct them, or pass --skip-bad to take the rest."
         ratings.require_clean(remedy)
@@ -36,14 +36,17 @@ def read(
     if not ratings.count:
         columns = ratings.readings[0].columns
         raise InputError(f"every rating is missing, reading {columns}; see --columns")
-    return ratings, settings
+    return ratings
 
 
 def read_for_new_space(
     files: list[Path], changes: Requested, hints: Hints, skip_bad: bool
 ) -> tuple[Ratings, Settings]:
-    choose_decimals = changes.get("decimals") is None
-    return read(files, Settings().changed(changes), choose_decimals, hints, skip_bad)
+    """Returns the ratings, with the settings that hold them."""
+    settings, named = Settings().changed(changes), changes.get("decimals") is not None
+    precision = replace(settings.precision, rounding=Rounding.ANY if named else Rounding.SLIGHT)
+    ratings = read(files, precision, not named, hints, skip_bad)
+    return ratings, replace(settings, decimals=ratings.precision.decimals)
 
 
 def how_read(ratings: Ratings, settings: Settings) -> list[str]:
@@ -55,6 +58,6 @@ def how_read(ratings: Ratings, settings: Settings) -> list[str]:
         if reading.bad:
             counts += f", {reading.bad:,} bad skipped"
         lines += [f"{reading.file}: {reading.form}", f"  {reading.columns}", f"  {counts}"]
-    if ratings.decimals_needed > settings.decimals:
+    if exact_decimals(ratings.values) > settings.decimals:
         lines.append(f"Ratings are rounded to {settings.decimals} decimal places.")
     return lines

@@ -13,7 +13,8 @@ from streamsim.engine.steps import Steps
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import LogLostError, RetryableError
 from streamsim.store import display, health, sweep
-from streamsim.store.catalog import Catalog, Definition
+from streamsim.store.catalog import Catalog
+from streamsim.store.definition import Definition
 from streamsim.store.lease import Lease, LeaseLostError
 from streamsim.store.log import START, Log, order
 from streamsim.store.shard import Cursor, Shard, State
@@ -67,7 +68,7 @@ class Consumer:
                 if cursor.step:
                     self._commit(self._recover(), cursor)
             self._check_continuity(self.state.position, state.lost)
-            precision = self._definition.settings.precision
+            precision = self._definition.precision
             self._intake = Intake(self._log, self.state.position, self.state.checksum, precision)
             self._tidied = time.monotonic(), self.state
             yield True

@@ -14,7 +14,7 @@ from streamsim.engine.strings import Ring, Strings
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import DamageError
 from streamsim.events.ids import KINDS, Kind
-from streamsim.store.catalog import Definition
+from streamsim.store.definition import Definition
 from streamsim.store.ratings import RECORD, TOTALS
 from streamsim.store.shard import Shard, State
 

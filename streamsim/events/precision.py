@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Context, Decimal
+from enum import StrEnum
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
@@ -14,11 +15,24 @@ from streamsim.events.columns import Column, as_numbers, check_distinct, check_r
 
 MAX_STEPS = 2_000_000
 DECIMALS = range(-9, 16)
+DEFAULT_DECIMALS = 4
+SLIGHT_SHARE = 0.01
 NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,4})?", re.ASCII)
 
 _MAX_TEXT = 400
 _EXACT = Context(prec=_MAX_TEXT, rounding=ROUND_HALF_UP)
 _Numbers = TypeVar("_Numbers", float, NDArray[Any])
+
+
+class Rounding(StrEnum):
+    """How far rounding may change a rating before the rating is refused."""
+
+    ANY = "any"
+    """`decimals` was named, so rounding was asked for."""
+    SLIGHT = "slight"
+    """By `SLIGHT_SHARE` of it."""
+    NOT_TO_ZERO = "not to zero"
+    """Where it is not known whether `decimals` was named."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,7 @@ class Precision:
 
     decimals: int
     scale: tuple[float, float] | None = None
+    rounding: Rounding = Rounding.NOT_TO_ZERO
 
     @cached_property
     def bounds(self) -> tuple[int, int]:
@@ -47,7 +62,7 @@ class Precision:
 
     def to_steps(self, rating: object) -> int:
         """Round a rating's decimal text half away from zero."""
-        steps = _text_to_steps(_text(rating), self.decimals)
+        steps = _text_to_steps(_text(rating), self.decimals, self.rounding)
         if self.scale and not self.bounds[0] <= steps <= self.bounds[1]:
             raise InputError(
                 f"the rating {rating} is outside the space's scale of "
@@ -72,8 +87,13 @@ class Precision:
         with np.errstate(all="ignore"):
             scaled = numbers.astype(float) * 10.0**self.decimals
             rounded = np.rint(scaled)
-            clear_of_half = abs(scaled - rounded) < 0.5 - 2 * float(epsilon) * abs(scaled)
-            valid = self.holds(rounded) & ((rounded != 0) | (numbers == 0))
+            change, size = abs(scaled - rounded), abs(scaled)
+            clear_of_half = change < 0.5 - 2 * float(epsilon) * size
+            valid = self.holds(rounded)
+            if self.rounding is Rounding.SLIGHT:
+                valid &= change <= 0.99 * SLIGHT_SHARE * size
+            if self.rounding is not Rounding.ANY:
+                valid &= (rounded != 0) | (numbers == 0)
             return rounded.astype(np.int32), ~(clear_of_half & valid)
 
     def objection(self, rating: object) -> str | None:
@@ -117,20 +137,50 @@ def _round(value: Decimal, decimals: int) -> Decimal:
     return _EXACT.to_integral_value(_EXACT.scaleb(value, decimals))
 
 
+def _rounded(value: Decimal, decimals: int) -> Decimal:
+    return _EXACT.scaleb(_round(value, decimals), -decimals)
+
+
 @lru_cache(maxsize=4096)
-def _text_to_steps(text: str, decimals: int) -> int:
+def _text_to_steps(text: str, decimals: int, rounding: Rounding) -> int:
     value = _parse(text)
-    steps = _round(value, decimals)
-    if not value or 0 < steps.copy_abs() <= MAX_STEPS:
-        return int(steps)
-    problem = "is too large for" if steps else "would round to zero with"
-    raise InputError(f"the rating {text} {problem} decimals={decimals}; {_remedy(value, decimals)}")
+    if problem := _problem(value, decimals, rounding):
+        raise InputError(f"the rating {text} {problem}. {_remedy(value, decimals)}")
+    return int(_round(value, decimals))
+
+
+def _problem(value: Decimal, decimals: int, rounding: Rounding) -> str | None:
+    if _round(value, decimals).copy_abs() > MAX_STEPS:
+        return f"is too large for decimals={decimals}, which holds {_range(decimals)}"
+    rounded = _rounded(value, decimals)
+    if rounded == value or rounding is Rounding.ANY:
+        return None
+    if not rounded:
+        return f"would round to zero with decimals={decimals}"
+    if rounding is Rounding.SLIGHT and float(abs(rounded / value - 1)) > SLIGHT_SHARE:
+        return f"would round to {rounded:f} with decimals={decimals}"
+    return None
+
+
+def _range(decimals: int) -> str:
+    limit = Decimal(MAX_STEPS).scaleb(-decimals).normalize()
+    return f"{-limit:,f} to {limit:,f}"
 
 
 def _remedy(value: Decimal, decimals: int) -> str:
-    holding = [d for d in DECIMALS if 0 < _round(value, d).copy_abs() <= MAX_STEPS]
+    """It knows of one rating only, so it says what the other setting would cost the rest."""
+    holding = [d for d in DECIMALS if not _problem(value, d, Rounding.SLIGHT)]
     if not holding:
-        return "no setting holds it, so rescale the ratings"
-    exact = [d for d in holding if _round(value, d) == _EXACT.scaleb(value, d)]
-    best = min(exact or holding[-1:], key=lambda d: abs(d - decimals))
-    return f"create or rebuild the space with decimals={best}"
+        return "No decimals holds it, so rescale the ratings"
+    if exact := [d for d in holding if _rounded(value, d) == value]:
+        best = min(exact, key=lambda d: abs(d - decimals))
+        offer = f"decimals={best} holds it"
+    else:
+        best = holding[-1]
+        offer = (
+            f"No decimals holds it exactly; decimals={best} rounds it to {_rounded(value, best):f}"
+        )
+    return (
+        f"{offer}, with a range of {_range(best)}. Create or rebuild the space with that if it "
+        "suits all the ratings, or else rescale them"
+    )

@@ -76,11 +76,24 @@ class Events(NamedTuple):
         return Events(names, rows)
 
 
-def from_tuples(rows: Iterable[Sequence[Any]], precision: Precision) -> Iterator[Events]:
-    """Check `(user, item, rating[, timestamp])` rows, a table at a time."""
+def each_row(rows: Iterable[Sequence[Any]]) -> Iterator[Sequence[Any]]:
     if isinstance(rows, str | bytes) or not isinstance(rows, Iterable):
         raise InputError(f"expected rows of (user, item, rating), not {quote(rows)}")
-    remaining = iter(rows)
+    return iter(rows)
+
+
+def distinct_ratings(rows: Sequence[Sequence[Any]]) -> NDArray[np.float64]:
+    """None at all if a row is not valid, which `from_tuples` is left to report."""
+    try:
+        # By way of text, since a narrow float is meant as the decimal that it shows.
+        return np.array([str(rating) for rating in {row[2] for row in rows}], float)
+    except (TypeError, ValueError, LookupError):
+        return np.empty(0)
+
+
+def from_tuples(rows: Iterable[Sequence[Any]], precision: Precision) -> Iterator[Events]:
+    """Check `(user, item, rating[, timestamp])` rows, a table at a time."""
+    remaining = each_row(rows)
     for start in count(0, TABLE_EVENTS):
         chunk = list(islice(remaining, TABLE_EVENTS))
         if not chunk:

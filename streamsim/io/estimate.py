@@ -77,7 +77,7 @@ def _typical(ratings: Ratings, precision: Precision) -> _Typical:
         squares += np.square(steps, dtype=float).sum()
         signed = signed or steps.min() < 0
     unit, count = factor or 1, max(ratings.count, 1)
-    largest = ratings.largest / precision.step / unit
+    largest = float(abs(ratings.values).max(initial=0)) / precision.step / unit
     return _Typical(total / count / unit, squares / count / unit**2, largest, signed)
 
 

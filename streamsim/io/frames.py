@@ -1,19 +1,17 @@
 """Ratings from a pandas, Polars or Arrow table."""
 
 import logging
-from collections.abc import Iterator
 from typing import Any
 
 from streamsim.events.precision import Precision
-from streamsim.events.table import Events
 from streamsim.io.hints import Hints
 from streamsim.io.names import ROLES, is_numbering, role_of
 from streamsim.io.reading import Ratings
 from streamsim.io.source import typed_source, workspace
 
 
-def from_frame(frame: Any, precision: Precision) -> Iterator[Events]:
-    ratings = Ratings(precision)
+def from_frame(frame: Any, precision: Precision, choose_decimals: bool) -> Ratings:
+    ratings = Ratings(precision, choose_decimals)
     with workspace("") as (database, _):
         database.register("given", _from_pandas(frame) if hasattr(frame, "reset_index") else frame)
         database.execute("CREATE TABLE frame AS FROM given")  # a stream can be read only once
@@ -24,7 +22,7 @@ def from_frame(frame: Any, precision: Precision) -> Iterator[Events]:
     ratings.require_clean("Rows are counted from 0. Nothing was logged")
     if missing := sum(reading.missing for reading in ratings.readings):
         logging.getLogger("streamsim").info("Skipped %d missing ratings.", missing)
-    return ratings.tables(precision)
+    return ratings
 
 
 def _from_pandas(frame: Any) -> Any:

@@ -95,7 +95,8 @@ def _log_records(space: Space, records: Sequence[Any], stop: threading.Event) ->
         return [Events.of(events)] if events else []
 
     def send() -> None:
-        space.producer.rate_tables(check)
+        precision, _ = space.producer.precision()
+        space.producer.rate_tables(check(precision), precision.decimals)
         for reason, value in invalid:
             space.producer.set_aside(reason, value)
 

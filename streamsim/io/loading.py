@@ -1,54 +1,19 @@
-"""Loading files into a space: choosing its settings, and checking that the result will fit."""
+"""Loading files into a space, after checking that the result will fit."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from rich.filesize import decimal
 
 from streamsim.errors import InputError
 from streamsim.events.ids import KINDS
-from streamsim.events.precision import Precision
 from streamsim.events.table import Events
-from streamsim.events.times import WHEN_LOGGED
 from streamsim.io.estimate import Estimate
-from streamsim.io.hints import Hints
 from streamsim.io.reading import Ratings
 from streamsim.settings import Settings
 from streamsim.space import Space
 from streamsim.store import erasures, health
 from streamsim.store.hashes import scan
-
-
-def read(
-    paths: Sequence[Path],
-    settings: Settings,
-    choose_decimals: bool,
-    hints: Hints,
-    default_ms: int = WHEN_LOGGED,
-    on_progress: Callable[[int], None] = lambda _: None,
-) -> tuple[Ratings, Settings]:
-    """Read files, and return them with the settings that hold them."""
-    ratings = Ratings(None if choose_decimals else settings.precision, default_ms)
-    ratings.add_files(paths, hints, on_progress)
-    if choose_decimals:
-        ends = map(abs, settings.scale or ())
-        ratings.largest = max(ratings.largest, *ends, 0)
-        settings = settings.changed({"decimals": ratings.fitting_decimals()})
-        if objection := _first_objection(ratings, settings.precision):
-            if not all(path.is_file() for path in paths):
-                raise InputError(objection)
-            return read(paths, settings, False, hints, default_ms, on_progress)  # to find the lines
-    return ratings, settings
-
-
-def _first_objection(ratings: Ratings, precision: Precision) -> str | None:
-    for chunk in ratings.chunks():
-        _, doubtful = precision.round(chunk["rating"])
-        for rating in set(chunk["rating"][doubtful].tolist()):
-            if objection := precision.objection(rating):
-                return objection
-    return None
 
 
 def require_room(space: Space, cost: Estimate, settings: Settings) -> None:
@@ -102,5 +67,5 @@ def log(
     space.catalog.ensure(settings)
     if ratings.count <= space.waiter.tuning.batch_events:  # then nothing would be read twice
         space.waiter.tuning = replace(space.waiter.tuning, cache_bytes=0)
-    tables = counted(ratings.tables(settings.precision))
+    tables = counted(ratings.tables())
     return space.producer.rate_paced(tables, settings.decimals, space.wait)

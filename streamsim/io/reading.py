@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Any
@@ -11,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamsim.errors import InputError
+from streamsim.events.fitting import fitted, most_decimals
 from streamsim.events.ids import KINDS, Kind
-from streamsim.events.precision import DECIMALS, MAX_STEPS, Precision
+from streamsim.events.precision import Precision, Rounding
 from streamsim.events.table import EVENT, TABLE_EVENTS, Events
 from streamsim.events.times import WHEN_LOGGED
 from streamsim.io.cells import ROW, Cells
@@ -20,7 +22,6 @@ from streamsim.io.files import open_file
 from streamsim.io.hints import Hints
 from streamsim.io.layout import Layout, find_layout
 from streamsim.io.source import Source, workspace
-from streamsim.settings import Settings
 
 _SHOWN = 5
 _SPOOL_BYTES = 64_000_000
@@ -43,16 +44,17 @@ class Reading:
 class Ratings:
     """Checked rows, in order. They wait in a temporary file, so memory holds only their ids."""
 
-    def __init__(self, precision: Precision | None, default_ms: int = WHEN_LOGGED) -> None:
-        """With no precision, any finite rating passes: see `fitting_decimals`."""
+    def __init__(
+        self, precision: Precision, choose_decimals: bool, default_ms: int = WHEN_LOGGED
+    ) -> None:
         self.readings: list[Reading] = []
         self.count = 0
-        self.largest = 0.0
-        self._precision, self._default_ms = precision, default_ms
+        self._given, self._choose_decimals = precision, choose_decimals
+        self._default_ms = default_ms
         self._codes: tuple[dict[bytes, int], ...] = ({}, {})
         self._rated: set[bool] = set()
         self._spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115  (it goes with this object)
-        self.decimals_needed = DECIMALS[0]
+        self._values = [np.empty(0)]
 
     def add_files(
         self, paths: Iterable[Path], hints: Hints, on_progress: Callable[[int], None]
@@ -72,14 +74,14 @@ class Ratings:
                     lines.append(f"and {reading.bad - _SHOWN:,} more")
                 raise InputError("\n  ".join(lines) + f"\n{remedy}")
 
-    def fitting_decimals(self) -> int:
-        """The default if it holds the ratings exactly, and else the nearest setting that can."""
-        holding = (d for d in DECIMALS if self.largest * 10.0**d <= MAX_STEPS)
-        most = max(holding, default=DECIMALS[0])
-        needed = self.decimals_needed
-        if most < Settings.decimals:  # counts, which may grow: leave them all the room there is
-            return min(most, max(needed, 0)) if needed <= most or most >= 0 else 0
-        return min(most, max(needed, Settings.decimals))
+    @cached_property
+    def values(self) -> NDArray[np.float64]:
+        """Each rating at least once. Like `precision`, it is for when all have been read."""
+        return np.concatenate(self._values)
+
+    @cached_property
+    def precision(self) -> Precision:
+        return fitted(self._given, self.values) if self._choose_decimals else self._given
 
     def names(self, kind: Kind) -> Collection[bytes]:
         return self._codes[kind].keys()
@@ -89,12 +91,12 @@ class Ratings:
         while data := self._spool.read(TABLE_EVENTS * ROW.itemsize):
             yield np.frombuffer(data, ROW)
 
-    def tables(self, precision: Precision) -> Iterator[Events]:
+    def tables(self) -> Iterator[Events]:
         names = list(self._codes[0]), list(self._codes[1])
         for chunk in self.chunks():
             rows = np.empty(len(chunk), EVENT)
             rows["user"], rows["item"], rows["ms"] = chunk["user"], chunk["item"], chunk["ms"]
-            rows["steps"] = precision.column_to_steps(chunk["rating"])
+            rows["steps"] = self.precision.column_to_steps(chunk["rating"])
             yield Events(names, rows).take(slice(None))
 
     def add(
@@ -126,7 +128,7 @@ class Ratings:
             rows = rows.compress(~missing & ~bad)
             for kind in KINDS:
                 rows[kind.noun] = self._recode(kind, rows[kind.noun], cells.ids[kind], codes[kind])
-            self._note_sizes(rows["rating"])
+            self._values.append(np.unique(rows["rating"]))
             self._spool.write(rows.tobytes())
             reading.ratings += len(rows)
             reading.missing += int(missing.sum())
@@ -148,12 +150,16 @@ class Ratings:
 
     def _unfit(self, ratings: NDArray[Any], which: NDArray[Any]) -> dict[int, str]:
         """Why the space cannot hold some of these ratings, by row."""
-        if not self._precision:
-            return {}
+        precision = self._given
+        if self._choose_decimals:  # only the scale is known
+            if not precision.scale:
+                return {}
+            decimals = most_decimals(np.array(precision.scale))
+            precision = Precision(decimals, precision.scale, Rounding.ANY)
         rows = np.flatnonzero(which)
-        rows = rows[self._precision.round(ratings[rows])[1]]
+        rows = rows[precision.round(ratings[rows])[1]]
         values, codes = np.unique(ratings[rows], return_inverse=True)
-        causes = list(map(self._precision.objection, values.tolist()))
+        causes = list(map(precision.objection, values.tolist()))
         return {
             row: cause
             for row, code in zip(rows.tolist(), codes.tolist(), strict=True)
@@ -168,13 +174,3 @@ class Ratings:
         new = used[codes[used] < 0]
         codes[new] = [known.setdefault(names[at], len(known)) for at in new.tolist()]
         return codes.take(local)
-
-    def _note_sizes(self, ratings: NDArray[Any]) -> None:
-        values = np.unique(abs(ratings))
-        self.largest = max(self.largest, float(values.max(initial=0)))
-        while self.decimals_needed < DECIMALS[-1]:
-            with np.errstate(all="ignore"):
-                scaled = values * 10.0**self.decimals_needed
-                if (abs(scaled - np.rint(scaled)) <= 1e-12 * scaled).all():
-                    break
-            self.decimals_needed += 1

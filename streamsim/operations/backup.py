@@ -13,6 +13,7 @@ import numpy as np
 
 from streamsim.errors import FormatError, InputError, RetryableError
 from streamsim.events.ids import KINDS, to_name
+from streamsim.events.precision import Rounding
 from streamsim.events.table import EVENT, REMOVED, Events
 from streamsim.events.times import EARLIEST_MS
 from streamsim.operations.replacing import replacing
@@ -20,7 +21,8 @@ from streamsim.operations.snapshot import Snapshot, count_ratings, valid_steps
 from streamsim.options import to_label
 from streamsim.settings import Settings
 from streamsim.store import display
-from streamsim.store.catalog import Catalog, Definition
+from streamsim.store.catalog import Catalog
+from streamsim.store.definition import Definition
 from streamsim.store.hashes import scan_hash
 from streamsim.store.link import Link
 from streamsim.store.log import order
@@ -41,6 +43,7 @@ class Header(NamedTuple):
     """All but the ratings. Each pair of lists is indexed by kind."""
 
     settings: Settings
+    rounding: Rounding
     secret: str
     erased: dict[bytes, bytes]
     labels: list[dict[bytes, bytes]]
@@ -123,7 +126,8 @@ def _header_line(catalog: Catalog, definition: Definition, shard: Shard) -> dict
     return {
         "streamsim_backup": VERSION,
         "settings": asdict(definition.settings),
-        "secret": definition.secret,
+        "rounding": definition.rounding,
+        "secret": definition.secrets[0],
         "erased": {mark: int(ms) for mark, ms in texts(shard.link, shard.keys.erased).items()},
         "labels": {k.plural: texts(catalog.link, catalog.keys.labels[k]) for k in KINDS},
         "hidden": {k.plural: sorted(map(bytes.decode, display.hidden(catalog, k))) for k in KINDS},
@@ -139,6 +143,7 @@ def _parse_header(line: dict[str, Any]) -> Header:
     labels = [line["labels"][kind.plural].items() for kind in KINDS]
     return Header(
         Settings(**line["settings"]),
+        Rounding(line.get("rounding", Rounding.NOT_TO_ZERO)),
         bytes.fromhex(line["secret"])[:_SECRET_BYTES].hex(),
         {mark.encode(): b"%d" % np.int64(ms) for mark, ms in line["erased"].items()},
         [{to_name(id): to_label(label) for id, label in each} for each in labels],

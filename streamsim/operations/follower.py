@@ -15,7 +15,8 @@ from streamsim.events.ids import KINDS, Kind
 from streamsim.operations.reference import Reference
 from streamsim.operations.snapshot import Snapshot, whole_entries
 from streamsim.store import pages, ratings
-from streamsim.store.catalog import Catalog, Definition
+from streamsim.store.catalog import Catalog
+from streamsim.store.definition import Definition
 from streamsim.store.hashes import scan_hash
 from streamsim.store.link import Command
 from streamsim.store.log import Log, order
@@ -61,7 +62,7 @@ class Follower:
         self._catalog, self._definition, self._shard = catalog, definition, shard
         self._finish_batch = finish_batch
         self.state = shard.read_state()
-        precision = definition.settings.precision
+        precision = definition.precision
         self._intake = Intake(Log(catalog), self.state.position, None, precision)
         erased = scan_hash(shard.link, shard.keys.erased)
         snapshot = Snapshot(shard, precision)

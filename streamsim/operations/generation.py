@@ -14,7 +14,8 @@ from streamsim.errors import StreamsimError
 from streamsim.events.ids import Kind
 from streamsim.events.table import Events
 from streamsim.store import entries, health, rejections, sweep
-from streamsim.store.catalog import Catalog, Definition
+from streamsim.store.catalog import Catalog
+from streamsim.store.definition import Definition
 from streamsim.store.lease import Lease, LeaseLostError
 from streamsim.store.log import START, Log, order
 from streamsim.store.rejections import Rejection

@@ -10,7 +10,7 @@ from streamsim.engine.intake import Batch, Intake
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import DamageError, InputError, LogLostError, SettingsError
 from streamsim.events.ids import KINDS
-from streamsim.events.precision import Precision
+from streamsim.events.precision import Precision, Rounding
 from streamsim.events.table import REMOVED, Events
 from streamsim.operations.generation import Build, building, fresh_start
 from streamsim.operations.snapshot import Snapshot
@@ -40,7 +40,8 @@ def rebuild(
         start = source.starting_state()
         rejected = source.rejections()
 
-        build = Build(catalog, catalog.draft(settings, old.secret), tuning, stack)
+        rounding = old.rounding if changes.get("decimals") is None else Rounding.ANY
+        build = Build(catalog, catalog.draft(settings, rounding, old.secrets), tuning, stack)
         build.start(start, source.erased(), rejected)
         missing = _copy_ratings(source, build, conversion, on_progress)
         if missing and not force:
@@ -50,7 +51,7 @@ def rebuild(
             )
 
         def replay(after: str, until: str) -> Iterator[Batch]:
-            intake = Intake(log, after, None, conversion.old)
+            intake = Intake(log, after, None, old.precision)
             while batch := intake.next_batch(tuning.batch_events, until=until):
                 batch.tables = list(map(conversion.apply, batch.tables))
                 yield batch
@@ -128,17 +129,16 @@ class _Conversion(NamedTuple):
         return events
 
     def _to_steps(self, rating: float) -> int:
-        try:
-            steps = self.new.to_steps(rating)
-        except InputError as error:
-            message = f"nothing was changed, since a rating would be lost: {error}"
-            raise SettingsError(message) from None
-        if self.new.to_rating(steps) != rating:
+        unscaled = Precision(self.new.decimals)
+        if unscaled.objection(rating) or unscaled.to_rating(unscaled.to_steps(rating)) != rating:
             raise SettingsError(
-                f"nothing was changed, since decimals={self.new.decimals} would round the stored "
-                f"rating {rating}; keep more decimals"
+                f"nothing was changed, since decimals={self.new.decimals} cannot hold the stored "
+                f"rating {rating}. If new ratings need that setting, then no decimals holds them "
+                "all: export the ratings, rescale or round them, and load them into a new space"
             )
-        return steps
+        if objection := self.new.objection(rating):
+            raise SettingsError(f"nothing was changed, since a rating would be lost: {objection}")
+        return self.new.to_steps(rating)
 
 
 def _copy_ratings(

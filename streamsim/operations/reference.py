@@ -14,7 +14,7 @@ from streamsim.engine.intake import Batch
 from streamsim.events.ids import KINDS, Kind
 from streamsim.events.table import EVENT, REMOVED, Events
 from streamsim.store import erasures
-from streamsim.store.catalog import Definition
+from streamsim.store.definition import Definition
 
 # The powers of x and y in n, Σx, Σy, Σx², Σy² and Σxy.
 _POWERS = (0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1)

@@ -24,7 +24,9 @@ def restore(catalog: Catalog, path: Path, replace: bool, tuning: Tuning) -> None
             raise InputError(
                 f"the space {catalog.name!r} exists; restore into another, or pass --replace"
             )
-        build = Build(catalog, catalog.draft(header.settings, header.secret), tuning, stack)
+        build = Build(
+            catalog, catalog.draft(header.settings, header.rounding, [header.secret]), tuning, stack
+        )
         # What was logged before is replaced too. What is logged from now on is kept.
         start = fresh_start(log) if log.extent().last != START else State()
         build.start(start, header.erased, [])

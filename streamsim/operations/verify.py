@@ -15,7 +15,8 @@ from streamsim.events.ids import KINDS, Kind
 from streamsim.operations.follower import Follower, Stored
 from streamsim.query.scoring import Array
 from streamsim.store import pages, ratings
-from streamsim.store.catalog import Catalog, Definition
+from streamsim.store.catalog import Catalog
+from streamsim.store.definition import Definition
 from streamsim.store.ratings import RECORD, TOTALS
 from streamsim.store.shard import Shard, pairs, shard_of
 

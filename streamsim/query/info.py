@@ -6,7 +6,7 @@ from typing import Any
 from streamsim.errors import LogLostError
 from streamsim.query.view import View
 from streamsim.store import health, ratings, sweep
-from streamsim.store.catalog import FORMAT
+from streamsim.store.definition import FORMAT
 from streamsim.store.log import Log, backlog, order
 from streamsim.store.shard import State, pairs
 

@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from streamsim.errors import DamageError, SettingsError
 from streamsim.events.ids import Kind
+from streamsim.events.precision import Rounding
 from streamsim.measures.formulas import Context
 from streamsim.query.reader import CACHED, ShardReader, StaleError
 from streamsim.store import display
-from streamsim.store.catalog import Catalog, Definition
+from streamsim.store.catalog import Catalog
+from streamsim.store.definition import Definition
 from streamsim.store.shard import shard_of
 
 _P = ParamSpec("_P")
@@ -27,7 +29,7 @@ class View:
         stored = catalog.read()
         self.catalog = catalog
         self.exists = stored is not None
-        self.definition = stored or Definition(catalog.proposed, "none", "")
+        self.definition = stored or Definition(catalog.proposed, Rounding.SLIGHT, "none", ())
         self.settings = self.definition.settings
         self.context = Context(self.settings.precision.step)
         self.shards = [ShardReader(shard) for shard in catalog.shards(self.definition)]

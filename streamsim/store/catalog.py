@@ -1,45 +1,22 @@
-"""A space's definition, stored in Redis so that no two processes can disagree about it."""
+"""Where a space lives: its definition, and the shards that it names."""
 
-import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from secrets import token_hex
 from typing import Any
 
-from streamsim.errors import DamageError, FormatError, InputError
+from streamsim.errors import DamageError, InputError
+from streamsim.events.precision import DEFAULT_DECIMALS, Precision, Rounding
 from streamsim.settings import Settings
 from streamsim.store import health
+from streamsim.store.definition import Definition
 from streamsim.store.keys import ShardKeys, SpaceKeys
 from streamsim.store.roster import Roster
 from streamsim.store.scripts import Script
 from streamsim.store.servers import Server
 from streamsim.store.shard import Shard
 
-FORMAT = 1
-
 _SWITCH = Script("switch")
-
-
-@dataclass(frozen=True)
-class Definition:
-    settings: Settings
-    generation: str
-    """Part of every shard's keys. Random, so that none comes back after a drop."""
-    secret: str
-    """The key of the hashes that stand for erased ids."""
-
-    def dump(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)})
-
-    @classmethod
-    def parse(cls, text: bytes) -> "Definition":
-        stored = json.loads(text)
-        if stored["format"] != FORMAT:
-            raise FormatError(
-                f"the space is stored in format {stored['format']}, and this release knows only "
-                f"format {FORMAT}; upgrade streamsim"
-            )
-        return cls(Settings(**stored["settings"]), stored["generation"], stored["secret"])
 
 
 class Catalog:
@@ -56,7 +33,7 @@ class Catalog:
         self.requested = {key: value for key, value in requested.items() if value is not None}
         self.proposed = Settings().changed(requested)
         """What the settings will be if this process is the one to create the space."""
-        self._known: tuple[bytes, Definition] | None = None
+        self._known: Definition | None = None
         self._shards: tuple[str, list[Shard]] = "", []
 
     def read(self) -> Definition | None:
@@ -65,17 +42,27 @@ class Catalog:
         known = self._known
         if text is None:
             return None
-        if known is None or known[0] != text:
+        if known is None or known.text != text:
             definition = Definition.parse(text)
             # A process that opened the space before a rebuild follows it to the new settings.
-            if known is None or known[1].secret != definition.secret:
+            if known is None or known.secrets[0] != definition.secrets[0]:
                 definition.settings.require(self.requested, self.name)
-            self._known = known = text, definition
-        return known[1]
+            self._known = known = definition
+        return known
 
     def settings(self) -> Settings:
         definition = self.read()
         return definition.settings if definition else self.proposed
+
+    def precision(self, definition: Definition | None) -> Precision:
+        """What this process holds the ratings that it sends to."""
+        settings = definition.settings if definition else self.proposed
+        rounding = definition.rounding if definition else Rounding.SLIGHT
+        if self.requested.get("decimals") == settings.decimals:
+            rounding = Rounding.ANY
+        elif rounding is Rounding.NOT_TO_ZERO and settings.decimals == DEFAULT_DECIMALS:
+            rounding = Rounding.SLIGHT  # it would be an odd thing to name
+        return replace(settings.precision, rounding=rounding)
 
     def existing(self) -> Definition:
         if definition := self.read():
@@ -84,7 +71,7 @@ class Catalog:
 
     def switch(self, old: Definition | None, new: Definition) -> bool:
         """Make a drafted generation the current one, if `old` still is."""
-        texts = old.dump() if old else "", new.dump()
+        texts = old.text if old else b"", new.text
         for shard in self.shards(new):
             shard.link.write([shard.restamp()])  # its replicas must have it before the old one goes
         (switched,) = self.link.write([("EVALSHA", _SWITCH.sha, 1, self.keys.meta, *texts)])
@@ -102,9 +89,10 @@ class Catalog:
         """The current definition, creating the space if need be."""
         while (definition := self.read()) is None:
             health.require_safe(self.link)
-            draft = self.draft(settings or self.proposed, token_hex(16))
-            self.link.write([("HSETNX", self.keys.meta, "definition", draft.dump())])
-            if self.link.call("HGET", self.keys.meta, "definition") != draft.dump().encode():
+            rounding = self.precision(None).rounding
+            draft = self.draft(settings or self.proposed, rounding, [token_hex(16)])
+            self.link.write([("HSETNX", self.keys.meta, "definition", draft.text)])
+            if self.link.call("HGET", self.keys.meta, "definition") != draft.text:
                 for shard in self.shards(draft):  # another process was first
                     shard.link.call("DEL", shard.keys.stamp)
         return definition
@@ -115,10 +103,10 @@ class Catalog:
         if not all(alive) and self.read() == definition:
             raise DamageError("some of its keys are missing")
 
-    def draft(self, settings: Settings, secret: str) -> Definition:
+    def draft(self, settings: Settings, rounding: Rounding, secrets: Sequence[str]) -> Definition:
         """Start a generation. A shard is alive for as long as it has a stamp."""
         settings.precision.bounds  # noqa: B018  (raises if `decimals` cannot hold `scale`)
-        definition = Definition(settings, token_hex(4), secret)
+        definition = Definition.new(settings, rounding, secrets)
         for shard in self.shards(definition):
             shard.link.write([shard.restamp(new=True)])
         return definition

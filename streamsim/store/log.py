@@ -8,7 +8,8 @@ from typing import NamedTuple, TypeAlias
 from streamsim.errors import InputError, LogLostError, OverloadedError, quote
 from streamsim.events.table import Events
 from streamsim.store import entries
-from streamsim.store.catalog import Catalog, Definition
+from streamsim.store.catalog import Catalog
+from streamsim.store.definition import Definition
 from streamsim.store.entries import Fields
 from streamsim.store.link import Command
 from streamsim.store.scripts import Script
@@ -149,7 +150,7 @@ class Log:
         keys = self._catalog.keys
         stored, pinned = self._link.batch([("HGETALL", keys.meta), ("EXISTS", keys.pins)])
         meta = {field.decode(): value.decode() for field, value in pairs(stored).items()}
-        if meta.get("definition") != definition.dump():
+        if meta.get("definition") != definition.text.decode():
             return False
         fields = [f"applied:{definition.generation}:{i}" for i in range(definition.settings.shards)]
         grace_seconds = self._catalog.server.trim_grace_seconds

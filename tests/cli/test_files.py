@@ -3,6 +3,7 @@ import csv
 import pytest
 
 import streamsim
+from streamsim.cli.files import read_for_new_space
 from streamsim.io import loading
 from streamsim.io.hints import Hints
 from tests.support.commands import run, run_json
@@ -100,7 +101,7 @@ def test_load_paces_itself(server, tmp_path, monkeypatch):
     (tmp_path / "file").write_text("".join(f"{user},{user % 7},1\n" for user in range(200)))
     space = streamsim.connect(server.url, tmp_path.name, max_backlog=40)
     backlogs = []
-    ratings, settings = loading.read([tmp_path / "file"], space.settings, True, Hints())
+    ratings, settings = read_for_new_space([tmp_path / "file"], {}, Hints(), False)
     space.wait(
         loading.log(space, ratings, settings, lambda _: backlogs.append(space.info()["backlog"]))
     )

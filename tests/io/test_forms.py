@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from streamsim import InputError
-from streamsim.io import loading
+from streamsim.events.precision import Precision
 from streamsim.io.hints import Hints
-from streamsim.settings import Settings
+from streamsim.io.reading import Ratings
 
 ROWS = [
     ("Zoë", "0132", 4.5),
@@ -41,16 +41,17 @@ def read(tmp_path):
             content(path)
         else:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        ratings, settings = loading.read([path], Settings(), True, Hints(**hints))
+        ratings = Ratings(Precision(4), choose_decimals=True)
+        ratings.add_files([path], Hints(**hints), lambda _: None)
         ratings.require_clean("")
         return [
             (
                 table.names[0][user].decode(),
                 table.names[1][item].decode(),
-                settings.precision.to_rating(steps),
+                ratings.precision.to_rating(steps),
                 ms,
             )
-            for table in ratings.tables(settings.precision)
+            for table in ratings.tables()
             for user, item, steps, ms in table.rows.tolist()
         ]
 
@@ -256,7 +257,7 @@ def test_what_is_ambiguous_is_asked_about(read, content, message, hints, row):
         (text() + '"de"e,5,1\ndee,5,inf\n', "line 7: a quote.*\n.*line 8: the rating 'inf'"),
         ('user,item,rating,note\na,b,1,"open\nc,d,2,x\n', "line 2 opens a quote"),
         (text() + "dee,9.78E+12,1\n", "line 7: .*lost digits"),
-        (text() + "dee,5,1e-30\n", "line 7: .*round to zero"),
+        (text() + "dee,5,1e-30\n", "would change 1e-30 by more than 1%"),
         (
             "a,b,1,2020-01-01\na,c,1,2999-01-01\na,d,1,soon\n",
             "line 2: .*future\n.*line 3: .*'soon'",

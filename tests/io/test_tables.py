@@ -50,7 +50,7 @@ def test_a_missing_rating_is_skipped_and_an_empty_table_is_nothing(space):
 
 @pytest.mark.parametrize(
     ("column", "values"),
-    [("user", [1, None]), ("user", [1, 1.5]), ("item", ["a", ""]), ("rating", [1, 999])],
+    [("user", [1, None]), ("user", [1, 1.5]), ("item", ["a", ""]), ("rating", [1, float("inf")])],
 )
 def test_a_bad_row_logs_nothing(space, column, values):
     with pytest.raises(InputError, match="row 1: "):

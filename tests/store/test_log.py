@@ -62,8 +62,8 @@ def test_a_table_packed_under_other_settings_is_converted(server, new_space):
     finer.rate_many([("a", 1, 2.25), ("a", 2, 0.01), ("a", 3, 7)])
     server.client.rename(*(f"streamsim:{{{each.name}}}:events" for each in (finer, space)))
     space.wait()
-    assert space.users.ratings("a") == {"1": 2.3}
-    assert space.info()["rejected"] == 2
+    assert space.users.ratings("a") == {"1": 2.3, "2": 0}
+    assert space.info()["rejected"] == 1
 
 
 def test_a_bad_row_logs_nothing_and_fixes_no_settings(server, space):

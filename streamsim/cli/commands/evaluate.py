@@ -40,7 +40,7 @@ def evaluate(
         changes["compare"] = choice("by", by, ("users", "items"))
     files = [file, test] if test else [file]
     ratings, settings = read_for_new_space(files, changes, hints, skip_bad)
-    events = Events.concat(list(ratings.tables(settings.precision)))
+    events = Events.concat(list(ratings.tables()))
     if test:
         in_first = ratings.readings[0].ratings
         parts = events.take(slice(in_first)), events.take(slice(in_first, None))

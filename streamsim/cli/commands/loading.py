@@ -1,7 +1,7 @@
 """Commands that set a space up and fill it from files. DuckDB is loaded only when one runs."""
 
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -45,9 +45,10 @@ def load(
     started = time.monotonic()
     if wait and not dry_run:
         space.waiter.prepare()
-    choose_decimals = space.catalog.read() is None and settings.get("decimals") is None
+    precision, choose_decimals = space.producer.precision()
     default_ms = to_ms(timestamp, now_ms())
-    ratings, chosen = read(files, space.settings, choose_decimals, hints, skip_bad, default_ms)
+    ratings = read(files, precision, choose_decimals, hints, skip_bad, default_ms)
+    chosen = replace(space.settings, decimals=ratings.precision.decimals)
     cost = estimate(ratings, chosen)
     if not force:
         loading.require_room(space, cost, chosen)

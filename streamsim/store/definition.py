@@ -1,0 +1,58 @@
+"""A space's definition, stored in Redis so that no two processes can disagree about it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from secrets import token_hex
+
+from streamsim.errors import FormatError
+from streamsim.events.precision import Precision, Rounding
+from streamsim.settings import Settings
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Definition:
+    settings: Settings
+    rounding: Rounding
+    generation: str
+    """Part of every shard's keys. Random, so that none comes back after a drop."""
+    secrets: tuple[str, ...]
+    """The keys of the hashes that stand for erased ids. New erasures use the first."""
+    text: bytes = b""
+    """As it is stored. Another release may write the same definition in other words."""
+
+    @classmethod
+    def new(cls, settings: Settings, rounding: Rounding, secrets: Sequence[str]) -> "Definition":
+        stored = {
+            "format": FORMAT,
+            "settings": asdict(settings),
+            "rounding": rounding,
+            "generation": token_hex(4),
+            "secret": secrets[0],
+            "other_secrets": secrets[1:],
+        }
+        return cls.parse(json.dumps(stored).encode())
+
+    @classmethod
+    def parse(cls, text: bytes) -> "Definition":
+        stored = json.loads(text)
+        if stored["format"] != FORMAT:
+            raise FormatError(
+                f"the space is stored in format {stored['format']}, and this release knows only "
+                f"format {FORMAT}; upgrade streamsim"
+            )
+        return cls(
+            Settings(**stored["settings"]),
+            Rounding(stored.get("rounding", Rounding.NOT_TO_ZERO)),
+            stored["generation"],
+            (stored["secret"], *stored.get("other_secrets", ())),
+            text,
+        )
+
+    @cached_property
+    def precision(self) -> Precision:
+        """What the ratings in the log are held to."""
+        return replace(self.settings.precision, rounding=self.rounding)
