@@ -15,7 +15,8 @@ from streamsim.settings import Settings
 from streamsim.store import entries, health
 from streamsim.store.catalog import Catalog
 from streamsim.store.definition import Definition
-from streamsim.store.log import START, Log, backlog
+from streamsim.store.log import Log, backlog
+from streamsim.store.positions import START
 
 MAX_BACKLOG = 5_000_000
 """About 120 MB of log, and the work of a minute or a few."""

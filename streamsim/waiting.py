@@ -13,7 +13,8 @@ from streamsim.store.catalog import Catalog
 from streamsim.store.definition import Definition
 from streamsim.store.lease import LeaseLostError
 from streamsim.store.link import InterruptedSessionError
-from streamsim.store.log import START, Log, order
+from streamsim.store.log import Log
+from streamsim.store.positions import START, order
 from streamsim.store.shard import Shard
 
 if TYPE_CHECKING:

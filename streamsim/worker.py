@@ -13,7 +13,8 @@ from streamsim.engine.tuning import Tuning
 from streamsim.errors import RetryableError
 from streamsim.store.definition import Definition
 from streamsim.store.lease import LeaseLostError
-from streamsim.store.log import START, Log, order
+from streamsim.store.log import Log
+from streamsim.store.positions import START, order
 from streamsim.store.shard import Shard
 
 if TYPE_CHECKING:

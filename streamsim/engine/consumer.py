@@ -16,7 +16,8 @@ from streamsim.store import display, health, sweep
 from streamsim.store.catalog import Catalog
 from streamsim.store.definition import Definition
 from streamsim.store.lease import Lease, LeaseLostError
-from streamsim.store.log import START, Log, order
+from streamsim.store.log import Log
+from streamsim.store.positions import START, order
 from streamsim.store.shard import Cursor, Shard, State
 
 _TIDY_SECONDS = 0.5

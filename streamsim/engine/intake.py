@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from streamsim.errors import InputError
 from streamsim.events.precision import Precision
 from streamsim.events.table import REMOVED, TABLE_EVENTS, Event, Events, join_rows
-from streamsim.events.times import EARLIEST_MS, MAX_AHEAD_MS, TOO_FAR_AHEAD, WHEN_LOGGED
+from streamsim.events.times import EARLIEST_MS, MAX_AHEAD_MS, TOO_FAR_AHEAD, WHEN_LOGGED, untimed
 from streamsim.store import entries
 from streamsim.store.entries import Erasure, Fields, Packed
-from streamsim.store.log import Entry, Log, order
+from streamsim.store.log import Entry, Log
+from streamsim.store.positions import order
 from streamsim.store.rejections import KEPT, Rejection
 
 _ENTRIES_A_READ = 500
@@ -31,6 +32,8 @@ class Batch:
     """The events in the stretch, valid or not."""
     tables: list[Events] = field(default_factory=list)
     erasures: list[Erasure] = field(default_factory=list)
+    outdated: int = 0
+    """A correction to the count of events that lost to later ones."""
     rejected: int = 0
     rejections: deque[Rejection] = field(default_factory=lambda: deque(maxlen=KEPT))
     origins: list[tuple[int, str]] = field(default_factory=list)
@@ -64,6 +67,7 @@ class Intake:
         self._precision = precision
         self._last = position, checksum
         self._unread: deque[Entry] = deque()
+        self._logged_ms: deque[int] = deque()  # for each of those
 
     def next_batch(
         self, most_events: int, block_ms: int = 0, until: str | None = None
@@ -82,6 +86,7 @@ class Intake:
             if (until and order(position) > order(until)) or not self._add(batch, position):
                 break
             batch.position, fields = position, self._unread.popleft()[1]
+            self._logged_ms.popleft()
             # A full table is part of a large write. Waiting for the rest saves rewriting pages.
             block_ms = _LINGER_MS * (batch.logged - before == TABLE_EVENTS)
         self._anchor(batch, fields)
@@ -96,7 +101,7 @@ class Intake:
 
     def _add(self, batch: Batch, position: str) -> bool:
         """Put the next entry in the batch, unless that would mix erasures with anything else."""
-        fields, logged_ms = self._unread[0][1], int(position.partition("-")[0])
+        fields, logged_ms = self._unread[0][1], self._logged_ms[0]
         entry: Event | Erasure | Packed | InputError | None
         try:
             entry = entries.decode(fields, logged_ms, self._precision)
@@ -122,7 +127,9 @@ class Intake:
 
     def _read(self, block_ms: int) -> bool:
         """Fetch entries, and return whether there may be more."""
-        self._unread += self._log.read(*self._last, count=_ENTRIES_A_READ, block_ms=block_ms)
+        found = self._log.read(*self._last, count=_ENTRIES_A_READ, block_ms=block_ms)
+        self._logged_ms += self._log.times(found)
+        self._unread += found
         return len(self._unread) == _ENTRIES_A_READ
 
     def _unpack(self, packed: Packed, position: str, logged_ms: int, batch: Batch) -> Events:
@@ -136,7 +143,7 @@ class Intake:
                 f"the timestamp {TOO_FAR_AHEAD}",
             ),
         ]
-        np.minimum(ms, logged_ms, out=ms)
+        ms[ms == WHEN_LOGGED] = untimed(logged_ms)
         # The producer checked the ratings, but perhaps against settings that have since changed.
         doubtful = steps != REMOVED
         if packed.decimals == self._precision.decimals:

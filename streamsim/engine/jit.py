@@ -43,7 +43,8 @@ event.register("numba:compile", _Announcer())
 def _digest() -> int:
     """Of the files that kernels take code or constants from."""
     package = Path(__file__).parent.parent
-    layouts = (package / path for path in ("events/table.py", "store/pages.py", "store/ratings.py"))
+    others = "events/table.py", "events/times.py", "store/pages.py", "store/ratings.py"
+    layouts = (package / path for path in others)
     return crc32(b"".join(map(Path.read_bytes, sorted([*package.glob("engine/*.py"), *layouts]))))
 
 

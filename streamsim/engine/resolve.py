@@ -1,6 +1,7 @@
 """From a batch of events to its effective changes: which ratings win, and what they replace."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from streamsim.engine.plan import CHANGE, ERASED_MS, UNSEEN, Plan
 from streamsim.events.columns import factorize
 from streamsim.events.ids import KINDS
 from streamsim.events.table import EVENT, REMOVED, Events, join_rows
+from streamsim.events.times import UNTIMED
 from streamsim.store import erasures
 
 MAX_SQUARES = 2**63 - 1
@@ -40,7 +42,7 @@ def resolve(mirror: Mirror, batch: Batch) -> Plan:
     firsts, stored = _find_stored(
         others, starts, order, *features.records(ids, entities), entities.marks
     )
-    plan.changes, refused, growth = _apply(
+    plan.changes, refused, outdated, growth = _apply(
         rows, firsts, stored, users.totals, items.totals, MAX_SQUARES
     )
     for row in refused.tolist():
@@ -52,6 +54,9 @@ def resolve(mirror: Mirror, batch: Batch) -> Plan:
     state.users += growth[2]
     state.items += growth[3]
     state.events += batch.logged
+    state.outdated += batch.outdated
+    if batch.logged and not batch.erasures:  # else they are copies, not events from the log
+        state.outdated += outdated + len(logged.rows) - len(rows)
     state.rejected += batch.rejected
     plan.rejections = list(batch.rejections)
     return plan
@@ -62,11 +67,10 @@ def _after_erasures(mirror: Mirror, events: Events) -> Array | None:
     if not mirror.state.erasures:
         return None
     kept = np.ones(len(events.rows), bool)
+    look_up = partial(read_fields, mirror.writer, mirror.shard.keys.erased)
     for kind in KINDS:
-        marks = [erasures.mark(mirror.definition, kind, name) for name in events.names[kind]]
-        found = read_fields(mirror.writer, mirror.shard.keys.erased, marks)
-        erased_ms = np.array([int(ms) if ms else _NEVER for ms in found], np.int64)
-        kept &= events.rows["ms"] >= erased_ms[events.rows[kind.noun]]
+        erased_ms = erasures.times(mirror.definition.secrets, kind, events.names[kind], look_up)
+        kept &= erasures.outlasts(events.rows["ms"], erased_ms[events.rows[kind.noun]])
     return None if kept.all() else np.flatnonzero(kept)
 
 
@@ -128,21 +132,25 @@ def _find_stored(
 @kernel
 def _apply(
     events: Array, firsts: Array, stored: Array, users: Array, items: Array, max_squares: int
-) -> tuple[Array, Array, tuple[int, int, int, int]]:
+) -> tuple[Array, Array, int, tuple[int, int, int, int]]:
     """Play the events in order against the stored ratings and the totals.
 
-    Returns the changes, the events refused, and the growth in the number of ratings, their sum,
-    and the numbers of users and items that have one.
+    Returns the changes, the events refused, how many were outdated, and the growth in the number
+    of ratings, their sum, and the numbers of users and items that have one.
     """
     changes = stored.copy()
     refused = np.zeros(len(events), np.bool_)
-    ratings = total = user_count = item_count = 0
+    outdated = ratings = total = user_count = item_count = 0
     for at in range(len(events)):
         event, change = events[at], changes[firsts[at]]
         if firsts[at] == at:
             change["user"], change["item"] = event["user"], event["item"]
             change["new"] = change["old"]
-        if event["ms"] < change["ms"]:
+        ms = event["ms"]
+        if UNTIMED <= ms < ERASED_MS:
+            ms = max(ms - UNTIMED, change["ms"])
+        if ms < change["ms"]:
+            outdated += 1
             continue
         user, item = users[event["user"]], items[event["item"]]
         had, has = change["new"] > UNSEEN, event["steps"] > UNSEEN
@@ -150,7 +158,7 @@ def _apply(
         if new * new - old * old > max_squares - max(user["squares"], item["squares"]):
             refused[at] = True
             continue
-        change["new"], change["ms"] = event["steps"], event["ms"]
+        change["new"], change["ms"] = event["steps"], ms
         gain = int(has) - int(had)
         ratings, total = ratings + gain, total + new - old
         user_count += _count(user, gain, old, new)
@@ -168,7 +176,8 @@ def _apply(
             items[change["item"]]["slack"] += slack
             changes[kept] = change
             kept += 1
-    return changes[:kept], np.nonzero(refused)[0], (ratings, total, user_count, item_count)
+    growth = ratings, total, user_count, item_count
+    return changes[:kept], np.nonzero(refused)[0], outdated, growth
 
 
 @inline

@@ -114,7 +114,8 @@ class Steps:
         for kind, name, ms, id in plan.erased:
             mirror.sides[kind].forget(name)
             commands += ("HDEL", keys.ids[kind], name), ("HDEL", keys.names[kind], id)
-            commands += [("HSET", keys.erased, erasures.mark(mirror.definition, kind, name), ms)]
+            mark = erasures.mark(mirror.definition.secrets[0], kind, name)
+            commands.append(("HSET", keys.erased, mark, ms))
         if plan.erased:
             erased = {(Kind(kind).noun, name.decode()) for kind, name, _, _ in plan.erased}
             commands += *rejections.purge(mirror.shard, erased), mirror.shard.restamp()

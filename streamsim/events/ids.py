@@ -1,9 +1,13 @@
-"""Ids are text, handled inside streamsim as *names*: their UTF-8 bytes."""
+"""Ids are text, handled inside streamsim as *names*: the UTF-8 bytes of their composed form.
+
+That is Unicode's NFC, in which an accent is the same however it was typed.
+"""
 
 from collections.abc import Collection
 from contextlib import suppress
 from enum import IntEnum
 from typing import Any, TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,8 +48,9 @@ def to_name(id: object) -> bytes:
     >>> to_name(7), to_name(7.0), to_name("007")
     (b'7', b'7', b'007')
     """
+    text = id if isinstance(id, str) else _whole_number(id)
     try:
-        name = (id if isinstance(id, str) else _whole_number(id)).encode()
+        name = text.encode() if text.isascii() else composed(text.encode())
     except UnicodeEncodeError:
         raise InputError(f"the id {quote(id)} is not valid Unicode; check its encoding") from None
     if not 0 < len(name) <= MAX_ID_BYTES:
@@ -53,6 +58,16 @@ def to_name(id: object) -> bytes:
             f"the id {quote(id)} has {len(name)} bytes; an id needs 1 to {MAX_ID_BYTES}"
         )
     return name
+
+
+def composed(name: bytes) -> bytes:
+    """A few letters grow when they are composed. If that would be too long, it is left alone."""
+    other = normalize("NFC", name.decode(errors="replace")).encode()
+    return other if len(other) <= MAX_ID_BYTES else name
+
+
+def all_composed(names: list[bytes]) -> list[bytes]:
+    return names if all(map(bytes.isascii, names)) else list(map(composed, names))
 
 
 def check_ids(ids: Column) -> tuple[list[bytes], NDArray[np.uint32]]:
@@ -63,7 +78,7 @@ def check_ids(ids: Column) -> tuple[list[bytes], NDArray[np.uint32]]:
 def _all_to_names(ids: Collection[Any]) -> list[bytes]:
     """`to_name` for many, with no Python call for each if they are all valid text."""
     with suppress(TypeError, UnicodeEncodeError):
-        names = list(map(str.encode, ids))
+        names = all_composed(list(map(str.encode, ids)))
         if all(names) and max(map(len, names), default=0) <= MAX_ID_BYTES:
             return names
     return list(map(to_name, ids))

@@ -4,7 +4,7 @@ import time
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,13 @@ from streamsim.events.precision import NUMBER
 
 Timestamp: TypeAlias = float | str | date | None
 
+_Times = TypeVar("_Times", int, NDArray[Any])
+
 WHEN_LOGGED = 2**63 - 1
-"""No time was given. Every time is capped at the log's, so the largest one stands for it."""
+"""In place of a time, on the way to the log: none was given."""
+
+UNTIMED = 2**60
+"""Added to the time that the log gives an event with none, until the event is applied."""
 
 MAX_AHEAD_MS = 86_400_000
 EARLIEST_MS = -62_135_596_800_000  # the year 1
@@ -25,6 +30,19 @@ TOO_FAR_AHEAD = "is more than a day ahead; give Unix seconds, not milliseconds, 
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
+
+
+def whole_second(ms: _Times) -> _Times:
+    floored: _Times = ms - ms % 1000
+    return floored
+
+
+def untimed(logged_ms: int) -> int:
+    """For an event with no timestamp, which takes effect over all that was logged before it.
+
+    Its time is a whole second, so that a whole-second timestamp taken after it is not older.
+    """
+    return UNTIMED + whole_second(logged_ms)
 
 
 def to_ms(timestamp: object, now: int) -> int:

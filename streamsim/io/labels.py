@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 from streamsim.errors import InputError, quote
 from streamsim.events.ids import Kind
@@ -27,6 +28,7 @@ def read_labels(path: Path, kind: Kind, hints: Hints) -> dict[str, str]:
         for at, (parsed, (_, text, fault)) in enumerate(zip(ids, rows, strict=True), 1):
             if fault or not isinstance(parsed, str):
                 raise _bad_row(source, source.locate([at])[0], fault or parsed)
+            parsed = normalize("NFC", parsed)
             if parsed and labels.setdefault(parsed, text.strip()) != text.strip():
                 both = f"{quote(labels[parsed])} and {quote(text.strip())}"
                 cause = f"the id {quote(parsed)} has two labels, {both}; keep one, or see --columns"

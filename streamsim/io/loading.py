@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from rich.filesize import decimal
 
@@ -13,7 +14,7 @@ from streamsim.io.reading import Ratings
 from streamsim.settings import Settings
 from streamsim.space import Space
 from streamsim.store import erasures, health
-from streamsim.store.hashes import scan
+from streamsim.store.hashes import scan_hash
 
 
 def require_room(space: Space, cost: Estimate, settings: Settings) -> None:
@@ -48,9 +49,14 @@ def count_erased(space: Space, ratings: Ratings) -> int:
     if (definition := space.catalog.read()) is None:
         return 0
     shard = space.catalog.shards(definition)[0]
-    marks = {mark.decode() for mark, _ in scan(shard.link, shard.keys.erased)}
-    ids = ((kind, name) for kind in KINDS for name in ratings.names(kind)) if marks else ()
-    return sum(erasures.mark(definition, *id) in marks for id in ids)
+    marks = scan_hash(shard.link, shard.keys.erased)
+    if not marks:
+        return 0
+    times = (
+        erasures.times(definition.secrets, kind, ratings.names(kind), partial(map, marks.get))
+        for kind in KINDS
+    )
+    return sum(int((erased_ms != erasures.NEVER).sum()) for erased_ms in times)
 
 
 def log(

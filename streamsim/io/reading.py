@@ -1,6 +1,6 @@
 """Reading and checking files in full, before anything is logged."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -83,8 +83,8 @@ class Ratings:
     def precision(self) -> Precision:
         return fitted(self._given, self.values) if self._choose_decimals else self._given
 
-    def names(self, kind: Kind) -> Collection[bytes]:
-        return self._codes[kind].keys()
+    def names(self, kind: Kind) -> list[bytes]:
+        return list(self._codes[kind])
 
     def chunks(self) -> Iterator[NDArray[np.void]]:
         self._spool.seek(0)

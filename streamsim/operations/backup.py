@@ -25,7 +25,7 @@ from streamsim.store.catalog import Catalog
 from streamsim.store.definition import Definition
 from streamsim.store.hashes import scan_hash
 from streamsim.store.link import Link
-from streamsim.store.log import order
+from streamsim.store.positions import order
 from streamsim.store.shard import Shard
 
 VERSION = 1

@@ -16,7 +16,9 @@ def drop(catalog: Catalog) -> bool:
         if definition := catalog.read():
             shards = catalog.shards(definition)
     keys = catalog.keys
-    removed = catalog.link.call("UNLINK", keys.meta, keys.log, *keys.labels, *keys.hidden)
+    removed = catalog.link.call(
+        "UNLINK", keys.meta, keys.log, keys.clock, *keys.labels, *keys.hidden
+    )
     for shard in shards:
         shard.retire()
     sweep.sweep(catalog, doomed)

@@ -19,7 +19,8 @@ from streamsim.store.catalog import Catalog
 from streamsim.store.definition import Definition
 from streamsim.store.hashes import scan_hash
 from streamsim.store.link import Command
-from streamsim.store.log import Log, order
+from streamsim.store.log import Log
+from streamsim.store.positions import order
 from streamsim.store.ratings import TOTALS
 from streamsim.store.shard import Cursor, Shard, State, pairs
 

@@ -17,7 +17,8 @@ from streamsim.store import entries, health, rejections, sweep
 from streamsim.store.catalog import Catalog
 from streamsim.store.definition import Definition
 from streamsim.store.lease import Lease, LeaseLostError
-from streamsim.store.log import START, Log, order
+from streamsim.store.log import Log
+from streamsim.store.positions import START, order
 from streamsim.store.rejections import Rejection
 from streamsim.store.roster import LIFE_MS
 from streamsim.store.shard import State

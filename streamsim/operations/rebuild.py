@@ -18,7 +18,8 @@ from streamsim.settings import Settings
 from streamsim.store import rejections
 from streamsim.store.catalog import Catalog
 from streamsim.store.hashes import scan_hash
-from streamsim.store.log import Log, order
+from streamsim.store.log import Log
+from streamsim.store.positions import order
 from streamsim.store.rejections import Rejection
 from streamsim.store.shard import Shard, State
 
@@ -90,7 +91,7 @@ class _Source:
             start = State(reached.position, reached.checksum, events=reached.events)
         else:
             start = fresh_start(self._log)
-        start.rejected = self._states[0].rejected
+        start.rejected, start.outdated = self._states[0].rejected, self._reached.outdated
         return start
 
     def rejections(self) -> list[Rejection]:

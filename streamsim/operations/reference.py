@@ -4,6 +4,7 @@ It shares no arithmetic with the worker.
 """
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,12 @@ from scipy import sparse
 from streamsim.engine.intake import Batch
 from streamsim.events.ids import KINDS, Kind
 from streamsim.events.table import EVENT, REMOVED, Events
+from streamsim.events.times import UNTIMED
 from streamsim.store import erasures
 from streamsim.store.definition import Definition
 
 # The powers of x and y in n, Σx, Σy, Σx², Σy² and Σxy.
 _POWERS = (0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1)
-_NEVER_MS = -(2**63)
 
 
 class Reference:
@@ -28,7 +29,8 @@ class Reference:
         self, definition: Definition, erased: dict[bytes, bytes], tables: Iterable[Events]
     ) -> None:
         self._definition = definition
-        self._erased = {mark.decode(): int(ms) for mark, ms in erased.items()}
+        self.erased = dict(erased)
+        """As a shard's `erased` hash."""
         self._numbers: tuple[dict[bytes, int], ...] = ({}, {})
         self._parts = [np.empty(0, EVENT), *map(self._numbered, tables)]
         self._matrices: dict[Kind, list[Any]] = {}
@@ -44,16 +46,20 @@ class Reference:
         self._matrices = {}
         self._parts += map(self._numbered, batch.tables)
         for kind, name, ms, _ in batch.erasures:
-            self._erased[erasures.mark(self._definition, kind, name)] = ms
+            self.erased[erasures.mark(self._definition.secrets[0], kind, name)] = b"%d" % ms
             number = self.numbers(kind, [name])
             self._parts = [rows[rows[kind.noun] != number] for rows in self._parts]
+
+    def events(self) -> Events:
+        """The one that counts for each user and item, which may be a removal."""
+        self._parts = [_latest(np.concatenate(self._parts))]
+        return Events((self.names(Kind.USER), self.names(Kind.ITEM)), self._parts[0])
 
     def powers(self, kind: Kind) -> list[Any]:
         """Sparse matrices with a row for each of this kind: of ones, ratings and their squares."""
         shape = len(self._numbers[kind]), len(self._numbers[kind.other])
         if not self._matrices or self._matrices[kind][0].shape != shape:
-            latest = _latest(np.concatenate(self._parts))
-            self._parts = [latest]
+            latest = self.events().rows
             rated = latest.compress(latest["steps"] != REMOVED)
             places = rated[kind.noun], rated[kind.other.noun]
             steps = rated["steps"].astype(int)
@@ -71,16 +77,25 @@ class Reference:
         for kind in KINDS:
             names, codes = events.names[kind], events.rows[kind.noun]
             rows[kind.noun] = self.numbers(kind, names)[codes]
-            if self._erased:
-                marks = (erasures.mark(self._definition, kind, name) for name in names)
-                erased_ms = np.array([self._erased.get(mark, _NEVER_MS) for mark in marks])
-                kept &= rows["ms"] >= erased_ms[codes]
+            if self.erased:
+                look_up = partial(map, self.erased.get)
+                erased_ms = erasures.times(self._definition.secrets, kind, names, look_up)
+                kept &= erasures.outlasts(rows["ms"], erased_ms[codes])
         return rows[kept]
 
 
 def _latest(rows: NDArray[np.void]) -> NDArray[np.void]:
-    """The event that wins, for each user and item."""
+    """For each user and item: the last event of those with the latest time, or with none."""
     keys = rows["user"].astype(int) << 32 | rows["item"]
-    order = np.lexsort((rows["ms"], keys))  # stable: on a tie, the later event is last
-    last: NDArray[np.intp] = order[np.diff(keys[order], append=-1) != 0]
-    return rows.take(last)
+    order = keys.argsort(kind="stable")
+    rows, firsts = rows.take(order), np.diff(keys[order], prepend=-1) != 0
+    untimed = rows["ms"] >= UNTIMED
+    ms = rows["ms"] - untimed * UNTIMED
+    starts = np.flatnonzero(firsts)
+    latest_ms = np.maximum.reduceat(ms, starts)
+    may_win = untimed | (ms == latest_ms[firsts.cumsum() - 1])
+    winners: NDArray[np.void] = rows.take(
+        np.maximum.reduceat(np.arange(len(rows)) * may_win, starts)
+    )
+    winners["ms"] = latest_ms
+    return winners

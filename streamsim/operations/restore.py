@@ -10,7 +10,8 @@ from streamsim.operations import backup
 from streamsim.operations.generation import Build, building, fresh_start
 from streamsim.store import display
 from streamsim.store.catalog import Catalog
-from streamsim.store.log import START, Log
+from streamsim.store.log import Log
+from streamsim.store.positions import START
 from streamsim.store.shard import State
 
 

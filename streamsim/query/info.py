@@ -7,7 +7,8 @@ from streamsim.errors import LogLostError
 from streamsim.query.view import View
 from streamsim.store import health, ratings, sweep
 from streamsim.store.definition import FORMAT
-from streamsim.store.log import Log, backlog, order
+from streamsim.store.log import Log, backlog
+from streamsim.store.positions import order
 from streamsim.store.shard import State, pairs
 
 
@@ -38,6 +39,7 @@ def info(view: View) -> dict[str, Any]:
         "rating_range": [view.settings.precision.to_rating(s) for s in steps] if steps else None,
         "events": slowest.events,
         "rejected": slowest.rejected,
+        "outdated": slowest.outdated,
         "position": slowest.position,
         "backlog": backlog(extent, slowest),
         "lag_seconds": extent.waiting_ms / 1000,

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
-from streamsim.events.ids import MAX_ID_BYTES, Kind
+from streamsim.events.ids import MAX_ID_BYTES, Kind, composed
 from streamsim.query.view import View
 from streamsim.store.hashes import scan
 
@@ -22,18 +23,23 @@ class Match(NamedTuple):
     ratings: int
 
 
+def _folded(text: bytes) -> str:
+    return normalize("NFC", text.decode()).casefold()
+
+
 def search(view: View, kind: Kind, text: str, k: int) -> list[Match]:
     """An exact id first, and then the most rated. Case is ignored."""
-    reader, catalog, wanted = view.shards[0], view.catalog, text.casefold()
-    exact = text.encode(errors="replace")
+    reader, catalog = view.shards[0], view.catalog
+    exact = composed(text.encode(errors="replace"))
+    wanted = _folded(exact)
 
     def matching() -> Iterator[bytes]:
         if 0 < len(exact) <= MAX_ID_BYTES:
             yield exact
         labels = islice(scan(catalog.link, catalog.keys.labels[kind]), MOST_SCANNED)
-        yield from (name for name, label in labels if wanted in label.decode().casefold())
+        yield from (name for name, label in labels if wanted in _folded(label))
         ids = islice(scan(reader.shard.link, reader.keys.ids[kind]), MOST_SCANNED)
-        yield from (name for name, _ in ids if wanted in name.decode().casefold())
+        yield from (name for name, _ in ids if wanted in _folded(name))
 
     names = list(dict.fromkeys(islice(matching(), max(k, _CANDIDATES))))
     ids = reader.ids(kind, names)

@@ -32,7 +32,7 @@ class Definition:
             "rounding": rounding,
             "generation": token_hex(4),
             "secret": secrets[0],
-            "other_secrets": secrets[1:],
+            "more_keys": secrets[1:],
         }
         return cls.parse(json.dumps(stored).encode())
 
@@ -48,7 +48,7 @@ class Definition:
             Settings(**stored["settings"]),
             Rounding(stored.get("rounding", Rounding.NOT_TO_ZERO)),
             stored["generation"],
-            (stored["secret"], *stored.get("other_secrets", ())),
+            (stored["secret"], *stored.get("more_keys", ())),
             text,
         )
 

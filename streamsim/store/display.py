@@ -7,7 +7,7 @@ from streamsim.events.ids import Kind
 from streamsim.store.catalog import Catalog
 from streamsim.store.entries import Erasure
 from streamsim.store.link import Command
-from streamsim.store.log import order
+from streamsim.store.positions import order
 
 _LABELS_A_WRITE = 5000
 

@@ -8,10 +8,10 @@ from zlib import crc32
 import numpy as np
 
 from streamsim.errors import InputError, quote
-from streamsim.events.ids import KINDS, MAX_ID_BYTES, Kind, to_name
+from streamsim.events.ids import KINDS, MAX_ID_BYTES, Kind, all_composed, to_name
 from streamsim.events.precision import DECIMALS, Precision
 from streamsim.events.table import EVENT, REMOVED, Event, Events
-from streamsim.events.times import WHEN_LOGGED, to_ms
+from streamsim.events.times import WHEN_LOGGED, to_ms, untimed
 
 Fields: TypeAlias = list[bytes]
 """Alternating names and values, as Redis gives them."""
@@ -111,7 +111,7 @@ def decode(fields: Fields, logged_ms: int, precision: Precision) -> Event | Eras
         to_name(_text(entry[b"user"])),
         to_name(_text(entry[b"item"])),
         REMOVED if op == b"unrate" else precision.to_steps(_text(entry[b"rating"])),
-        min(logged_ms, to_ms(_text(timestamp) if timestamp else None, logged_ms)),
+        to_ms(_text(timestamp), logged_ms) if timestamp else untimed(logged_ms),
     )
 
 
@@ -138,6 +138,7 @@ def _decode_packed(fields: Fields) -> Packed:
             raise InputError("a packed entry has an id that is empty or too long")
         if events.rows[kind.noun].max() >= len(names):
             raise InputError("a packed entry refers to an id that it does not list")
+        names[:] = all_composed(names)
     return Packed(events, int(decimals))
 
 

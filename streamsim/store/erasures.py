@@ -1,11 +1,51 @@
-"""What remains of an erased id: a keyed hash of it, and the time."""
+"""What remains of an erased id: a keyed hash of it, called its *mark*, and the time."""
 
+from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b
+from typing import Any, TypeAlias
+from unicodedata import normalize
 
-from streamsim.store.definition import Definition
+import numpy as np
+from numpy.typing import NDArray
+
+from streamsim.events.times import whole_second
+
+NEVER = -(2**62)
+"""In place of a time: the id has not been erased."""
+
+LookUp: TypeAlias = Callable[[list[bytes]], Iterable[bytes | None]]
+"""From marks to their values in a shard's `erased` hash, or in a copy of it."""
 
 
-def mark(definition: Definition, kind: int, name: bytes) -> str:
+def mark(secret: str, kind: int, name: bytes) -> bytes:
     """The id's field in a shard's `erased` hash."""
-    key = definition.secrets[0].encode()
-    return blake2b(b"%d%b" % (kind, name), key=key, digest_size=16).hexdigest()
+    digest = blake2b(b"%d%b" % (kind, name), key=secret.encode(), digest_size=16)
+    return digest.hexdigest().encode()
+
+
+def times(
+    secrets: Sequence[str], kind: int, names: Sequence[bytes], look_up: LookUp
+) -> NDArray[np.int64]:
+    """When each id was last erased."""
+    # Before ids were composed, an erasure could name the decomposed form. Its mark still counts.
+    spellings = [*enumerate(names)]
+    spellings += ((at, decomposed(name)) for at, name in enumerate(names) if not name.isascii())
+    owners = np.array([at for at, _ in spellings], np.intp)
+    erased_ms = np.full(len(names), NEVER)
+    for secret in secrets:
+        found = look_up([mark(secret, kind, name) for _, name in spellings])
+        np.maximum.at(erased_ms, owners, [int(ms) if ms else NEVER for ms in found])
+    return erased_ms
+
+
+def decomposed(name: bytes) -> bytes:
+    return normalize("NFD", name.decode(errors="replace")).encode()
+
+
+def outlasts(event_ms: NDArray[Any], erased_ms: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which events count, of those that are logged after an erasure.
+
+    An erasure has no timestamp, so it ties with a whole-second one, and the later event wins.
+    """
+    kept: NDArray[np.bool_] = (event_ms >= erased_ms) | (event_ms == whole_second(erased_ms))
+    return kept

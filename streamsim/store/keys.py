@@ -21,6 +21,7 @@ class SpaceKeys:
         self.tag = space
         prefix = f"streamsim:{{{space}}}:".encode()
         self.log = prefix + b"events"
+        self.clock = prefix + b"clock"
         self.meta = prefix + b"meta"
         self.workers = prefix + b"workers"
         self.pins = prefix + b"pins"

@@ -180,6 +180,11 @@ class Link:
                 f"Redis at {self._where} did not reply ({cause}), so the write may or may not "
                 "have been logged. Sending an event again with the same past timestamp is harmless"
             )
+        if "exhausted the last possible ID" in cause:
+            return ServerError(
+                "a producer gave an entry the last possible id, so the log takes no more. Run "
+                "`streamsim backup`, `drop` and `restore`, and have producers pass * to XADD"
+            )
         if isinstance(error, driver.MovedError) and self._patience_seconds < 1:
             return UnavailableError(f"Redis at {self._where} is a cluster; use redis+cluster://")
         if _passing(error) or cause.startswith(("MISCONF", "NOREPLICAS", "UNBLOCKED")):

@@ -1,33 +1,24 @@
 """The log: one Redis Stream of events for each space."""
 
 import json
-import re
 from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
-from streamsim.errors import InputError, LogLostError, OverloadedError, quote
+from streamsim.errors import LogLostError, OverloadedError
 from streamsim.events.table import Events
-from streamsim.store import entries
+from streamsim.store import clock, entries
 from streamsim.store.catalog import Catalog
 from streamsim.store.definition import Definition
 from streamsim.store.entries import Fields
 from streamsim.store.link import Command
+from streamsim.store.positions import START, order
 from streamsim.store.scripts import Script
 from streamsim.store.shard import Shard, State, pairs
 
 Entry: TypeAlias = tuple[bytes, Fields]
 
-START = "0-0"
 _LARGE_BYTES = 50_000
 _EXTENT = Script("log_extent")
-
-
-def order(position: str) -> tuple[int, int]:
-    """A position as numbers that compare in log order: its time in ms, and a sequence number."""
-    match = isinstance(position, str) and re.fullmatch(r"(\d{1,19})(?:-(\d{1,19}))?", position)
-    if not match:
-        raise InputError(f"{quote(position)} is not a position; pass what a write returned")
-    return int(match[1]), int(match[2] or 0)
 
 
 class Extent(NamedTuple):
@@ -97,6 +88,10 @@ class Log:
             waiting_ms,
         )
 
+    def times(self, entries: list[Entry]) -> list[int]:
+        """When each of the entries that `read` returned was logged, in Unix milliseconds."""
+        return clock.logged_ms(self._catalog, [position.decode() for position, _ in entries])
+
     def read(self, after: str, checksum: int | None, *, count: int, block_ms: int) -> list[Entry]:
         """The entries that follow one, provided that it is still there with this checksum."""
         block = ("BLOCK", block_ms) if block_ms else ()
@@ -163,7 +158,7 @@ class Log:
                 self._link.call("HSET", keys.meta, fields[shard], noted)
         oldest = min((meta.get(field, START) for field in fields), key=order)
         if oldest != START and not pinned:
-            self._link.call("XTRIM", self._key, "MINID", oldest)
+            self._link.batch([("XTRIM", key, "MINID", oldest) for key in (keys.log, keys.clock)])
         return noted == position and not pinned
 
     def trim_for(self, definition: Definition) -> None:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
+from unicodedata import normalize
 
 from streamsim.events.ids import MAX_ID_BYTES
 from streamsim.store.link import Command
@@ -46,10 +47,9 @@ def purge(shard: Shard, ids: Collection[tuple[str, str]]) -> list[Command]:
     def names(rejection: Rejection, noun: str, id: str) -> bool:
         # A field that is not ours may hold anything, such as a whole event as JSON.
         word = re.compile(rf"(?<!\w){re.escape(id)}(?!\w)")
-        foreign = (
-            text for field in rejection.fields.items() if field[0] not in _OURS for text in field
-        )
-        return rejection.fields.get(noun) == id or any(map(word.search, foreign))
+        fields = {name: normalize("NFC", value) for name, value in rejection.fields.items()}
+        foreign = (text for field in fields.items() if field[0] not in _OURS for text in field)
+        return fields.get(noun) == id or any(map(word.search, foreign))
 
     named = (r for r in read(shard) if any(names(r, *id) for id in ids))
     return [("LREM", shard.keys.rejected, 0, json.dumps(rejection)) for rejection in named]

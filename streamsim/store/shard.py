@@ -33,6 +33,8 @@ class State:
     """1 once a worker has found that the log does not continue from here."""
     events: int = 0
     rejected: int = 0
+    outdated: int = 0
+    """Events that lost to a later rating, removal or erasure."""
     erasures: int = 0
     ratings: int = 0
     rating_sum: int = 0

@@ -1,7 +1,5 @@
 """Events as any language logs them."""
 
-import time
-
 import pytest
 
 import streamsim
@@ -45,14 +43,6 @@ def test_a_malformed_entry_is_set_aside(space, xadd, fields, reason):
     (rejection,) = space.rejected()
     assert rejection.position == position
     assert reason in rejection.reason
-
-
-@pytest.mark.parametrize("send", ["rate", "rate_many"])
-def test_a_time_just_ahead_is_capped_at_the_logs(space, send):
-    row = "a", "b", 1, time.time() + 3600
-    space.wait(space.rate(*row) if send == "rate" else space.rate_many([row]))
-    space.wait(space.rate("a", "b", 2))
-    assert space.rating("a", "b") == 2
 
 
 def test_a_table_packed_under_other_settings_is_converted(server, new_space):

@@ -24,7 +24,10 @@ class Model:
         """A rating of `None` is a removal."""
         user, item, time = str(user), str(item), NOW if timestamp is None else timestamp
         floor = max(self.erased.get(key, -math.inf) for key in [("users", user), ("items", item)])
-        if time >= max(floor, self.latest.get((user, item), (None, -math.inf))[1]):
+        stored = self.latest.get((user, item), (None, -math.inf))[1]
+        if timestamp is None:
+            time = max(time, stored)
+        if time >= max(floor, stored):
             self.latest[user, item] = None if rating is None else Fraction(str(rating)), time
 
     def erase(self, kind, id):

@@ -28,13 +28,23 @@ def erase(
     if items is None and space.settings.compare == "items":
         raise InputError("this cannot be undone, so say what the id is: --users or --items")
     side = space.items if items else space.users
+    if wait:
+        space.wait()  # so that ratings which are still in the log are counted
     had = mention_other_kind(space, side, id)
     if items is None and not had and space.items.ratings(id):
         raise InputError("nothing was erased; say what the id is: --users or --items")
     position = space.erase_item(id) if items else space.erase_user(id)
     if wait:
         space.wait(position)
-    said = f"Erased the {side.kind.noun} {id!r}, with {counted(had, 'rating')}."
+    who = f"the {side.kind.noun} {id!r}"
+    if had:
+        said = (
+            f"{'Erased' if wait else 'Logged the erasure of'} {who}, with {counted(had, 'rating')}."
+        )
+    else:
+        said = (
+            f"Nothing to erase: {who} has no ratings. Its label and older events will not be kept."
+        )
     return Report({"position": position, "ratings": had}, said)
 
 

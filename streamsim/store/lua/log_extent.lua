@@ -8,7 +8,7 @@ local following = ''
 if redis.call('EXISTS', KEYS[1]) == 1 then
   local flat = redis.call('XINFO', 'STREAM', KEYS[1])
   for i = 1, #flat, 2 do info[flat[i]] = flat[i + 1] end
-  if ARGV[1] ~= '' then
+  if ARGV[1] ~= '' and ARGV[1] ~= info['last-generated-id'] then
     local entry = redis.call('XRANGE', KEYS[1], '(' .. ARGV[1], '+', 'COUNT', 1)[1]
     if entry then following = entry[1] end
   end
