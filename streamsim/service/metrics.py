@@ -1,8 +1,9 @@
 """Prometheus metrics. No label ever holds an id."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, multiprocess
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -12,7 +13,7 @@ from streamsim.errors import StreamsimError
 from streamsim.space import Space
 from streamsim.worker import Applied
 
-_PATIENCE_SECONDS = 3  # well within a scrape's timeout, which a failover is not
+PATIENCE_SECONDS = 3  # well within a scrape's timeout, which a failover is not
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 _FROM_INFO = {
     "events": (CounterMetricFamily, "events_applied", "Events taken from the log, valid or not."),
@@ -28,20 +29,14 @@ _FROM_INFO = {
 }
 
 
-class _SpaceCollector(Collector):
-    """Read from Redis at each scrape, so every process reports the same."""
+class SpaceCollector(Collector):
+    """A space's figures. `read_info` gives `Space.info()`, or {} if Redis did not answer."""
 
-    def __init__(self, space: Space) -> None:
-        self._space = space
-        self._asker = ThreadPoolExecutor(1)
+    def __init__(self, read_info: Callable[[], dict[str, Any]]) -> None:
+        self._read_info = read_info
 
     def collect(self) -> Iterator[Metric]:
-        asking = self._asker.submit(self._space.info)
-        try:
-            info = asking.result(_PATIENCE_SECONDS)
-        except (StreamsimError, TimeoutError):
-            asking.cancel()
-            info = {}
+        info = self._read_info()
         yield GaugeMetricFamily("streamsim_up", "Whether Redis answered.", bool(info))
         if info:
             problems = len(info["problems"])
@@ -52,9 +47,13 @@ class _SpaceCollector(Collector):
 
 
 class Metrics:
+    """The figures of the space that this process serves, and of the process itself."""
+
     def __init__(self, space: Space) -> None:
+        self._space = space
+        self._asker = ThreadPoolExecutor(1)
         self.registry = CollectorRegistry()
-        self.registry.register(_SpaceCollector(space))
+        self.registry.register(SpaceCollector(self._read_info))
         ProcessCollector(registry=self.registry)
         # The processes of `serve` pool their timings through files in this folder.
         pooled = "PROMETHEUS_MULTIPROC_DIR" in os.environ
@@ -77,3 +76,12 @@ class Metrics:
 
     def record_batch(self, batch: Applied) -> None:
         self._batches.observe(batch.seconds)
+
+    def _read_info(self) -> dict[str, Any]:
+        """Read from Redis at each scrape, so every process reports the same."""
+        asking = self._asker.submit(self._space.info)
+        try:
+            return asking.result(PATIENCE_SECONDS)
+        except (StreamsimError, TimeoutError):
+            asking.cancel()
+            return {}

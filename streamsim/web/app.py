@@ -1,5 +1,6 @@
 """The application: the API's routes, with health, metrics and the pages around them."""
 
+import asyncio
 import time
 from importlib.metadata import version
 from pathlib import Path
@@ -13,8 +14,9 @@ from litestar.params import Parameter
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from streamsim.errors import InputError, StreamsimError
 from streamsim.events.ids import KINDS
-from streamsim.service.metrics import Metrics
+from streamsim.service.metrics import PATIENCE_SECONDS, Metrics, SpaceCollector
 from streamsim.space import Space
 from streamsim.store.rejections import KEPT, Rejection
 from streamsim.web import errors
@@ -46,6 +48,7 @@ def create_app(space: Space, keys: Keys) -> Litestar:
         [
             Router("/", route_handlers=api, guards=[check_query, check_body]),
             _status_routes(backend, metrics),
+            _health_routes(backend),
             _page_routes(),
         ],
         guards=[keys.guard],
@@ -81,24 +84,50 @@ def _status_routes(backend: Backend, metrics: Metrics) -> Router:
         """The latest events that were set aside, oldest first."""
         return await backend.work_out(space, lambda s: s.rejected(limit))
 
-    @route("/health/live", http_method=["GET", "HEAD"], opt=OPEN)
+    @get("/metrics", opt=READ, media_type="text/plain")
+    async def scrape(space: SpaceName = None) -> Response[bytes]:
+        """For Prometheus. Timings and the process's figures come only with the served space."""
+        if space is None or space == backend.served.name:
+            # Not on the backend's threads, which may all be waiting for Redis.
+            text = await asyncio.to_thread(generate_latest, metrics.registry)
+        else:
+            figures = await _info_in_time(backend, space)
+            text = generate_latest(SpaceCollector(lambda: figures))
+        return Response(text, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    return Router(
+        "/", route_handlers=[info, rejected, scrape], guards=[check_query], tags=["status"]
+    )
+
+
+async def _info_in_time(backend: Backend, name: str) -> Any:
+    """Empty if Redis does not answer, so that the scrape can say so."""
+    try:
+        return await asyncio.wait_for(backend.work_out(name, Space.info), PATIENCE_SECONDS)
+    except InputError:
+        raise
+    except (StreamsimError, TimeoutError):
+        return {}
+
+
+def _health_routes(backend: Backend) -> Router:
+    """These allow unknown parameters, which probes add to get past caches."""
+
+    @route("/health/live", http_method=["GET", "HEAD"])
     async def live() -> dict[str, str]:
         """The process is running. Redis is not asked."""
         return {"status": "live"}
 
-    @get("/health/ready", opt=OPEN)
-    async def ready() -> dict[str, str]:
-        """Redis answers, on every shard."""
+    @get("/health/ready")
+    async def ready(request: Request[Any, Any, Any]) -> dict[str, str]:
+        """Redis answers, on every shard of the served space."""
+        # This needs no key, so it must not tell which other spaces exist.
+        if any(name != backend.served.name for name in request.query_params.getall("space", [])):
+            raise InputError("readiness is of the served space; for another, ask /v1/info?space=")
         await backend.probe()
         return {"status": "ready"}
 
-    @get("/metrics", opt=READ, media_type="text/plain")
-    async def scrape() -> Response[bytes]:
-        """For Prometheus."""
-        text = await backend.work_out(None, lambda _: generate_latest(metrics.registry))
-        return Response(text, headers={"Content-Type": CONTENT_TYPE_LATEST})
-
-    return Router("/", route_handlers=[info, rejected, live, ready, scrape], tags=["status"])
+    return Router("/", route_handlers=[live, ready], opt=OPEN, tags=["status"])
 
 
 def _page_routes() -> Router:

@@ -85,7 +85,8 @@ def test_redis_full_or_away_is_503(own_server):
         own_server.kill()
         paths = "/health/live", "/health/ready", "/v1/users/similarity?a=1&b=2"
         assert [service.client.get(path).status_code for path in paths] == [200, 503, 503]
-        assert "streamsim_up 0" in service.client.get("/metrics").text
+        for path in "/metrics", "/metrics?space=other":
+            assert "streamsim_up 0" in service.client.get(path).text
         own_server.start()
         assert [service.client.get(path).status_code for path in paths] == [200] * 3
 

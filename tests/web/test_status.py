@@ -1,0 +1,55 @@
+"""Status routes answer for the space that is asked about, or not at all."""
+
+import pytest
+
+import streamsim
+from tests.conftest import FIVE_USERS
+from tests.support.service import serving
+
+
+@pytest.fixture(scope="module")
+def api(server):
+    for name, ratings in ("served", FIVE_USERS), ("other", FIVE_USERS[:2]):
+        with streamsim.connect(server.url, name) as space:
+            space.wait(space.rate_many(ratings))
+    with serving(server.url, "served", "--no-worker") as service:
+        yield service.client
+
+
+@pytest.mark.parametrize(("query", "ratings"), [("", 21), ("space=served", 21), ("space=other", 2)])
+def test_metrics_are_those_of_the_space_asked_for(api, query, ratings):
+    lines = api.get(f"/metrics?{query}").text.splitlines()
+    assert {f"streamsim_ratings {ratings}.0", "streamsim_up 1.0"} <= set(lines)
+
+
+def test_another_space_does_not_get_the_served_ones_timings(api):
+    assert "duration_seconds" in api.get("/metrics").text
+    assert "duration_seconds" not in api.get("/metrics?space=other").text
+
+
+@pytest.mark.parametrize("path", ["/metrics", "/v1/info", "/v1/rejected"])
+@pytest.mark.parametrize(
+    ("query", "status", "said"),
+    [
+        ("space=absent", 404, "there is no space 'absent'"),
+        ("space={", 400, "space"),
+        ("spcae=other", 400, "there is no parameter 'spcae'"),
+        ("space=other&space=served", 400, "space takes one value"),
+    ],
+)
+def test_a_wrong_query_is_refused(api, path, query, status, said):
+    refused = api.get(f"{path}?{query}")
+    assert refused.status_code == status
+    assert said in refused.json()["message"]
+
+
+@pytest.mark.parametrize("path", ["/health/live", "/health/ready"])
+def test_a_probe_may_add_parameters(api, path):
+    assert api.get(f"{path}?_=1700000000&_=2&space=served").status_code == 200
+
+
+@pytest.mark.parametrize("query", ["space=other", "space=absent", "space=served&space=other"])
+def test_readiness_is_only_of_the_served_space(api, query):
+    refused = api.get(f"/health/ready?{query}")
+    assert refused.status_code == 400
+    assert "/v1/info?space=" in refused.json()["message"]
