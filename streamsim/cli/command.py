@@ -21,6 +21,7 @@ from typer import Option, Typer
 
 from streamsim.cli.options import SignedNumber
 from streamsim.cli.output import Report
+from streamsim.cli.repeats import CommandRefusingRepeats
 from streamsim.errors import InputError, quote
 from streamsim.events.precision import NUMBER
 from streamsim.io.hints import Hints
@@ -49,6 +50,7 @@ class Command:
         callback.__signature__ = Signature(self._parameters())  # type: ignore[attr-defined]
         register = app.command(
             self._function.__name__,
+            cls=CommandRefusingRepeats,
             help=self._function.__doc__,
             context_settings={"ignore_unknown_options": self._takes_negatives},
         )
