@@ -13,6 +13,7 @@ import duckdb
 from streamsim.errors import InputError
 from streamsim.io.header import MOST_TITLE_ROWS, Row, split_table, usual
 from streamsim.io.hints import Hints
+from streamsim.io.limits import require_short_lines
 from streamsim.io.names import names_columns
 from streamsim.io.source import SAMPLE_ROWS, Source, lines_of_rows, literal
 
@@ -24,7 +25,8 @@ _SEPARATORS = {
     "|": "bars",
     " ": "spaces",
 }
-_MOST_LINE_BYTES = 4_000_000
+_MOST_LINE_BYTES = 4_000_000  # a longer one is a bad row
+_BUFFER_MB = 8  # DuckDB drops a line that is longer than its buffer, and does not report it
 _BLOCK_BYTES = 1 << 20
 _END = "streamsim:end"
 _TOO_MANY = "it has too many fields; put quotes around a value that has a separator in it"
@@ -37,6 +39,7 @@ _QUOTE_AS_TEXT = re.compile(r'(?:^|\t)"(?:[^"\n]|"")*+(?:"[^\t\n]|\n[^"]*\Z)', r
 def open_text(
     database: duckdb.DuckDBPyConnection, path: Path, hints: Hints, form: str, separator: str = ""
 ) -> Source:
+    require_short_lines(path, _BUFFER_MB)
     with path.open(encoding="utf-8") as file:
         lines = list(islice(iter(partial(file.readline, _MOST_LINE_BYTES), ""), SAMPLE_ROWS))
     if not separator:
@@ -110,7 +113,7 @@ class _Table:
             "null_padding": True,
             "parallel": not self._quoted,
             "max_line_size": _MOST_LINE_BYTES,
-            "buffer_size": 2 * _MOST_LINE_BYTES,
+            "buffer_size": _BUFFER_MB * 1_000_000,
             "store_rejects": True,
         }
         arguments = ", ".join(f"{name} = {value}" for name, value in options.items())

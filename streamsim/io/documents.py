@@ -10,6 +10,7 @@ from typing import Any
 import duckdb
 
 from streamsim.errors import InputError
+from streamsim.io.limits import MOST_LINE_MB, MOST_WHOLE_MB, require_fits_whole, require_short_lines
 from streamsim.io.names import names_columns
 from streamsim.io.source import SAMPLE_ROWS, Source, lines_of_rows, literal
 
@@ -21,8 +22,11 @@ Key = tuple[object, ...]
 
 def open_json(database: duckdb.DuckDBPyConnection, path: Path) -> Source:
     """JSON Lines, or one document, which is first written out as lines."""
+    require_short_lines(path, MOST_WHOLE_MB)  # telling which it is takes whole lines
     is_lines = _is_lines(path)
-    if not is_lines:
+    if is_lines:
+        require_short_lines(path, MOST_LINE_MB)
+    else:
         _rewrite_as_lines(path)
     query = f"read_ndjson_objects({literal(path)}, ignore_errors = true)"
     first = database.sql(
@@ -94,9 +98,10 @@ def _is_lines(path: Path) -> bool:
 
 
 def _rewrite_as_lines(path: Path) -> None:
+    require_fits_whole("its JSON document", path.stat().st_size)
     try:
         document = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise InputError(f"it is not valid JSON ({error})") from None
     records = _from_list(document) if isinstance(document, list) else _from_object(document)
     with path.open("w") as file:

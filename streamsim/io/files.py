@@ -5,8 +5,9 @@ import re
 import shutil
 import sys
 import zlib
+from collections.abc import Callable
 from functools import partial
-from itertools import filterfalse
+from itertools import chain, filterfalse
 from pathlib import Path
 
 import duckdb
@@ -14,6 +15,7 @@ import duckdb
 from streamsim.errors import InputError
 from streamsim.io import delimited, documents, workbooks
 from streamsim.io.hints import Hints
+from streamsim.io.limits import MOST_LINE_MB, MOST_WHOLE_MB, with_short_lines
 from streamsim.io.source import Source, literal, typed_source
 
 _BLOCK_BYTES = 1 << 20
@@ -65,14 +67,24 @@ def _fetch(path: Path, to: Path) -> None:
         if path.is_file() and not is_piped:
             to.symlink_to(path.absolute())
         else:
-            with to.open("wb") as copy:
-                shutil.copyfileobj(stream, copy)
+            _copy(stream.read, to)
     with to.open("rb") as file:
         if file.read(len(_GZIP)) == _GZIP:
             file.seek(0)
             to.unlink()
-            with gzip.open(file) as unzipped, to.open("wb") as copy:
-                shutil.copyfileobj(unzipped, copy)
+            with gzip.open(file) as unzipped:
+                _copy(unzipped.read, to)
+
+
+def _copy(read: Callable[[int], bytes], to: Path) -> None:
+    """Stop at an endless line. The form is not known yet, so the limit is the most it may have."""
+    first = read(_BLOCK_BYTES)
+    is_binary = first.startswith((_PARQUET, _GZIP, *_WORKBOOKS))
+    may_be_json = b"[" in first or b"{" in first
+    most_mb = MOST_WHOLE_MB if is_binary or may_be_json else MOST_LINE_MB
+    blocks = chain([first], iter(partial(read, _BLOCK_BYTES), b""))
+    with to.open("wb") as copy:
+        copy.writelines(with_short_lines(blocks, most_mb))
 
 
 def _encoding(path: Path) -> str:

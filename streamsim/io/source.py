@@ -102,5 +102,10 @@ def workspace(prefix: str) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
             yield database, Path(folder)
     except InputError as error:
         raise InputError(f"{prefix}{error}") from None
+    except RecursionError:
+        raise InputError(f"{prefix}it is nested too deeply; save it as flat records") from None
+    except MemoryError:
+        remedy = "split it, or save it as CSV or JSON Lines with a line for each row"
+        raise InputError(f"{prefix}there is not enough memory to read it; {remedy}") from None
     except duckdb.Error as error:
         raise InputError(f"{prefix}it cannot be read ({str(error).splitlines()[0]})") from None

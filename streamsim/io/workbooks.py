@@ -1,11 +1,16 @@
 """Spreadsheets, which are written out as CSV and read as that."""
 
 import csv
+import multiprocessing
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 from streamsim.errors import InputError, quote
 from streamsim.io.header import MOST_TITLE_ROWS
 from streamsim.io.hints import Hints
+from streamsim.io.limits import require_fits_whole
 from streamsim.io.names import names_columns
 
 _EXACT_DIGITS = 15
@@ -13,6 +18,18 @@ _EXACT_DIGITS = 15
 
 def sheet_to_csv(path: Path, to: Path, hints: Hints) -> str:
     """Write out the workbook's sheet of ratings, row for row, and return its name."""
+    # An xls is not zipped, and a damaged xlsx gets its error from the library.
+    with suppress(BadZipFile, NotImplementedError), ZipFile(path) as parts:
+        require_fits_whole("unzipped, it", sum(part.file_size for part in parts.infolist()))
+    # Short of memory, the library aborts its process instead of raising, so it gets its own.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        try:
+            return process.submit(_convert, path, to, hints).result()
+        except BrokenProcessPool:
+            raise MemoryError from None
+
+
+def _convert(path: Path, to: Path, hints: Hints) -> str:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
