@@ -1,4 +1,5 @@
-# STREAMSIM_API_KEY=... docker compose up [--scale worker=2]
+# Once:  echo "STREAMSIM_API_KEY=$(openssl rand -hex 16)" | tee -a .env && chmod 600 .env
+# Then:  docker compose up [--scale worker=2]
 # Add `--profile demo` before `up` for a stream of made-up ratings, in a space of its own:
 # http://127.0.0.1:8000/?space=demo
 
@@ -34,7 +35,8 @@ services:
     command: [serve, --no-worker, --host, 0.0.0.0, --port, "8000"]
     environment:
       <<: *environment
-      STREAMSIM_API_KEY: ${STREAMSIM_API_KEY:?set it to a long random text}
+      # Not required here, or every compose command would need it. With none, `serve` exits.
+      STREAMSIM_API_KEY: ${STREAMSIM_API_KEY:-}
       STREAMSIM_READ_KEY: ${STREAMSIM_READ_KEY:-}
     ports: ["127.0.0.1:8000:8000"]
 
