@@ -11,7 +11,7 @@ RUN pip install --no-cache-dir -c constraints.txt . && useradd --create-home --u
 
 USER 10001
 WORKDIR /home/streamsim
-RUN streamsim rate --url memory:// warm up 1
+RUN python -m streamsim.engine.warmup
 
 EXPOSE 8000
 ENTRYPOINT ["streamsim"]

@@ -19,3 +19,7 @@ def warm_up() -> None:
     consumer = Consumer(catalog, definition, catalog.shards(definition)[0], Tuning())
     with consumer.turn():
         consumer.apply_next()
+
+
+if __name__ == "__main__":  # fills numba's cache, for the Dockerfile and the test scripts
+    warm_up()
