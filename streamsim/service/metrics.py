@@ -1,11 +1,20 @@
 """Prometheus metrics. No label ever holds an id."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+from urllib.parse import parse_qs
+from wsgiref.types import StartResponse, WSGIEnvironment
 
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, multiprocess
+from prometheus_client import (
+    CollectorRegistry,
+    Histogram,
+    ProcessCollector,
+    make_wsgi_app,
+    multiprocess,
+    start_http_server,
+)
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -76,6 +85,20 @@ class Metrics:
 
     def record_batch(self, batch: Applied) -> None:
         self._batches.observe(batch.seconds)
+
+    def listen(self, host: str, port: int) -> None:
+        """Serve them on a worker's own port."""
+        scrape = make_wsgi_app(self.registry)
+
+        def answer(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
+            asked = parse_qs(request["QUERY_STRING"]).get("space", [])
+            if any(name != self._space.name for name in asked):
+                respond("404 Not Found", [("Content-Type", "text/plain")])
+                return [b"this worker serves another space; scrape a worker of that one\n"]
+            return list(scrape(request, respond))
+
+        server, _ = start_http_server(port, host, self.registry)
+        server.set_app(answer)
 
     def _read_info(self) -> dict[str, Any]:
         """Read from Redis at each scrape, so every process reports the same."""

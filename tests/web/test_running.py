@@ -103,6 +103,8 @@ def test_a_workers_own_metrics(server, cli):
                 and "batch_duration_seconds_count 1.0" in httpx.get(url, trust_env=False).text
             )
         )
+        assert answers(f"{url}?space={cli}")
+        assert httpx.get(f"{url}?space=other", trust_env=False).status_code == 404
     finally:
         worker.terminate()
     assert worker.wait(60) == 0

@@ -65,14 +65,12 @@ def _work_here(space: Space, burst: bool, bundled: bool, host: str, port: int | 
 
 
 def _metrics(space: Space, host: str, port: int | None) -> Callable[[Applied], None]:
-    from prometheus_client import start_http_server
-
     from streamsim.service.metrics import Metrics
 
     metrics = Metrics(space)
     if port is not None:
         try:
-            start_http_server(whole("--metrics-port", port, 0, 65535), host, metrics.registry)
+            metrics.listen(host, whole("--metrics-port", port, 0, 65535))
         except OSError as error:
             raise InputError(
                 f"cannot serve metrics on {host} port {port} ({error.strerror}); "
