@@ -35,7 +35,7 @@ def test_a_failover_that_drops_part_of_the_log_is_noticed():
             until(lambda: streamsim.connect(replica.url).info()["ratings"] == 21)
             # Cut the replica off, so that the next event reaches only the primary.
             primary.client.execute_command("ACL", "SETUSER", "default", "-psync", "-sync")
-            primary.client.client_kill_filter(_type="replica")
+            primary.client.execute_command("CLIENT", "KILL", "TYPE", "replica")
             space.wait(space.rate("lost", "event", 1), apply=False)
             primary.kill()
             until(lambda: errors)
