@@ -34,6 +34,12 @@ def find_binary() -> str | None:
     return shutil.which("redis-server") or shutil.which("valkey-server")
 
 
+def folder_behind(socket: str) -> Path | None:
+    """The folder of the private server that has this socket, if one does."""
+    path = Path(os.path.realpath(socket))
+    return path.parent if path.name == _SOCKET and os.path.lexists(path.parent / _LOCK) else None
+
+
 class LocalServer:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()

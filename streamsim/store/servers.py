@@ -12,7 +12,7 @@ from streamsim.errors import UnavailableError
 from streamsim.store import urls
 from streamsim.store.keys import slot
 from streamsim.store.link import Connection, Link
-from streamsim.store.local import LocalServer
+from streamsim.store.local import LocalServer, folder_behind
 from streamsim.store.urls import Address, Url, dial
 
 _FAILOVER_SECONDS = 30.0
@@ -25,6 +25,8 @@ class Server:
     """How long a call keeps trying before it reports that Redis cannot be reached."""
     trim_grace_seconds = 0.0
     """How long applied events stay in the log. One server can only lose both, or neither."""
+    private = False
+    """Whether this is a private server, whose files and settings are ours to manage."""
 
     def __init__(
         self, dial_tag: Callable[[str], Connection], where: str, replicas: int = 0
@@ -51,6 +53,10 @@ class Server:
     def close(self) -> None:
         for link in list(self._links.values()):
             link.close()
+
+
+class _Private(Server):
+    private = True
 
 
 class _Discovered(Server):
@@ -152,7 +158,9 @@ def open_server(url: Url) -> Server:
     if isinstance(place, Path):
         local = LocalServer(place)
         by_socket = partial(dial, redis.UnixDomainSocketConnection)
-        return Server(lambda _: local.connect(lambda path: by_socket(path=path)), str(local.folder))
+        return _Private(
+            lambda _: local.connect(lambda path: by_socket(path=path)), str(local.folder)
+        )
     if place.startswith("memory://"):
         import fakeredis
 
@@ -161,4 +169,6 @@ def open_server(url: Url) -> Server:
     address = urls.parse(place)
     if address.topology:
         return Cluster(address) if address.topology == "cluster" else Sentinel(address)
-    return Server(lambda _: dial(**address.nodes[0]), address.where, address.replicas)
+    (node,) = address.nodes
+    kind = _Private if "path" in node and folder_behind(node["path"]) else Server
+    return kind(lambda _: dial(**node), address.where, address.replicas)

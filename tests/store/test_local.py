@@ -8,6 +8,7 @@ import pytest
 import streamsim
 from streamsim.errors import InputError, UnavailableError
 from streamsim.store.local import LocalServer
+from streamsim.store.servers import open_server
 from tests.support.commands import run, run_json, start
 
 
@@ -42,6 +43,16 @@ def test_it_is_private_and_safe(folder):
     assert int(setting("maxmemory")) > 0
     for path in folder, *folder.rglob("*"):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
+
+
+def test_it_is_known_as_private_by_any_url(folder, tmp_path, server):
+    assert streamsim.connect(folder).catalog.server.private
+    (tmp_path / "link").symlink_to(folder / "redis.sock")
+    (tmp_path / "redis.sock").symlink_to(server.socket)
+    for url in f"unix://{folder}/redis.sock", f"unix://{tmp_path}/link?db=1":
+        assert open_server(url).private
+    for url in server.url, f"unix://{tmp_path}/redis.sock", "memory://":
+        assert not open_server(url).private
 
 
 def test_commands_that_start_at_once_share_one_server(folder):
