@@ -146,6 +146,7 @@ class LocalServer:
             subprocess.run(
                 [Path(binary).absolute(), *words],
                 cwd=self.folder,
+                env=os.environ | {"LC_ALL": "C"},  # Redis 8 exits if its locale is not installed
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

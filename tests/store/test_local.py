@@ -69,6 +69,15 @@ def test_with_no_binary_it_says_how_to_install_one(tmp_path):
     assert "apt install redis-server" in run("info", "--url", tmp_path, expect=3, PATH="").stderr
 
 
+@pytest.mark.parametrize("variable", ["LANG", "LC_COLLATE", "LC_ALL"])
+def test_it_starts_with_a_locale_that_is_not_installed(tmp_path, variable):
+    locale = {"LANG": "", "LC_COLLATE": "", "LC_ALL": "", variable: "xx_XX.UTF-8"}
+    try:
+        assert run_json("info", "--url", tmp_path, **locale)["problems"] == []
+    finally:
+        LocalServer(tmp_path).stop()
+
+
 def test_a_server_that_cannot_start_is_explained(tmp_path):
     (tmp_path / "appendonlydir").mkdir()
     (tmp_path / "appendonlydir/appendonly.aof.manifest").write_text("nonsense\n")
