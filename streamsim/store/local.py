@@ -2,42 +2,44 @@
 
 The server inherits a lock on a file in that folder, and so holds it for exactly as long as it
 lives. Whoever can take the lock knows that there is no server, and is the only one starting it.
+
+It exits when a write to disk fails. While the disk is full it is started read-only, and the first
+write that finds room again makes it writable.
 """
 
 import fcntl
 import os
-import shutil
 import signal
-import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import redis
 
-from streamsim.errors import InputError, ServerError, UnavailableError
+from streamsim.errors import InputError, OverloadedError, ServerError, UnavailableError
+from streamsim.store import disk, launch
+from streamsim.store.launch import LOG, PID, SOCKET
 from streamsim.store.link import Connection
+from streamsim.store.urls import dial
 
-_SOCKET, _LOCK, _LOG, _PID = "redis.sock", "redis.lock", "redis.log", "redis.pid"
+_LOCK = "redis.lock"
 _MAX_SOCKET_PATH = 100
 _START_SECONDS, _STOP_SECONDS = 30, 60
 
-INSTALL_HINT = (
-    "install one with `apt install redis-server`, `brew install redis` or "
-    "`conda install -c conda-forge redis-server`"
-)
-
-
-def find_binary() -> str | None:
-    return shutil.which("redis-server") or shutil.which("valkey-server")
+_WRITABLE = {"appendfsync": "always", "min-replicas-to-write": "0"}
+# Having no replica, it refuses every write. It still writes when a key expires, and only under
+# `always` does it exit if that fails.
+_READ_ONLY = {"appendfsync": "everysec", "min-replicas-to-write": "1"}
 
 
 def folder_behind(socket: str) -> Path | None:
     """The folder of the private server that has this socket, if one does."""
     path = Path(os.path.realpath(socket))
-    return path.parent if path.name == _SOCKET and os.path.lexists(path.parent / _LOCK) else None
+    return path.parent if path.name == SOCKET and os.path.lexists(path.parent / _LOCK) else None
 
 
 class LocalServer:
@@ -45,56 +47,95 @@ class LocalServer:
         self.folder = folder.absolute()
         self._used = False
 
-    def connect(self, dial: Callable[[str], Connection]) -> Connection:
+    def connect(self) -> Connection:
         """Connect, starting the server if this is the first use or it has crashed."""
         deadline = time.monotonic() + _START_SECONDS
-        started = False
+        log_offset = None
         while True:
-            try:
-                connection = self._dial(dial)
+            with suppress(redis.ConnectionError):
+                connection = self._dial()
                 _await_loaded(connection)
                 self._used = True
                 return connection
-            except redis.ConnectionError as error:
-                # Only a clean shutdown removes the socket, and a running worker must not undo one.
-                if self._used and not (self.folder / _SOCKET).exists():
-                    raise redis.ConnectionError("the private server was stopped") from error
             with self._lock() as lock:
-                if (lock is not None and started) or time.monotonic() > deadline:
-                    raise UnavailableError(self._failure())
                 if lock is not None:
-                    self._start(lock)
-                    started = True
+                    # Only a stop removes the socket, and a running worker must not undo one.
+                    if self._used and not (self.folder / SOCKET).exists():
+                        raise redis.ConnectionError("the private server was stopped")
+                    if log_offset is not None:
+                        raise launch.failure(self.folder, log_offset)
+                    mode = _READ_ONLY if disk.obstacle(self.folder) else _WRITABLE
+                    log_offset = launch.start(self.folder, lock, mode)
+                elif time.monotonic() > deadline:
+                    raise UnavailableError(
+                        f"the private server in {self.folder} is running, but does not answer on "
+                        f"its {SOCKET}; run `streamsim stop`, and try again"
+                    )
             time.sleep(0.005)
 
     def stop(self) -> bool:
-        """Stop the server and wait until it has gone. Returns whether there was one."""
-        running = signalled = False
+        """Stop the server and wait until it has gone. Returns whether there was one.
+
+        A rewrite of its append-only file is first let finish: it may be removing erased ids.
+        """
+        running = False
         deadline = time.monotonic() + _STOP_SECONDS
         while (self.folder / _LOCK).exists():
             with self._lock() as lock:
                 if lock is not None:
-                    (self.folder / _SOCKET).unlink(missing_ok=True)
+                    (self.folder / SOCKET).unlink(missing_ok=True)
                     break
             running = True
             if time.monotonic() > deadline:
-                raise ServerError(f"the server in {self.folder} does not stop; see its {_LOG}")
-            # While the lock is held, the process in the pid file is the server.
-            with suppress(FileNotFoundError, ValueError, ProcessLookupError):
-                if not signalled:
-                    os.kill(int((self.folder / _PID).read_text()), signal.SIGTERM)
-                    signalled = True
+                raise ServerError(f"the server in {self.folder} does not stop; see its {LOG}")
+            if self._rewriting():
+                deadline = time.monotonic() + _STOP_SECONDS
+            else:
+                self._shut_down()  # on every round, since a worker may have started another
             time.sleep(0.02)
         return running
 
-    def _dial(self, dial: Callable[[str], Connection]) -> Connection:
-        path = self.folder / _SOCKET
+    def problems(self) -> list[str]:
+        check = disk.shortage
+        with suppress(redis.RedisError):
+            if self._call("CONFIG", "GET", "min-replicas-to-write")[1] != b"0":
+                check = disk.obstacle  # too slow to make of a server that is writing
+        return [found] if (found := check(self.folder)) else []
+
+    def allow_writes(self) -> None:
+        self._call("CONFIG", "SET", *chain.from_iterable(_WRITABLE.items()))
+
+    def _rewriting(self) -> bool:
+        try:
+            info = self._call("INFO", "persistence")
+        except redis.RedisError:
+            return False
+        return b"aof_rewrite_in_progress:1" in info or b"aof_rewrite_scheduled:1" in info
+
+    def _shut_down(self) -> None:
+        """By the socket if there is one, because a full disk leaves the pid file empty."""
+        with suppress(redis.RedisError, FileNotFoundError, ValueError, ProcessLookupError):
+            if (self.folder / SOCKET).exists():
+                self._call("SHUTDOWN", "NOSAVE")
+            else:
+                os.kill(int((self.folder / PID).read_text()), signal.SIGTERM)
+
+    def _call(self, *command: str) -> Any:
+        connection = self._dial()
+        try:
+            connection.send_command(*command)
+            return connection.read_response()
+        finally:
+            connection.disconnect()
+
+    def _dial(self) -> Connection:
+        path = self.folder / SOCKET
         if len(os.fsencode(path)) <= _MAX_SOCKET_PATH:
-            return dial(str(path))
+            return dial(LocalConnection, local=self, path=str(path))
         # A socket's address is short, but the path that a link stands for need not be.
         with TemporaryDirectory(dir="/tmp") as short:
-            Path(short, _SOCKET).symlink_to(path)
-            return dial(f"{short}/{_SOCKET}")
+            Path(short, SOCKET).symlink_to(path)
+            return dial(LocalConnection, local=self, path=f"{short}/{SOCKET}")
 
     @contextmanager
     def _lock(self) -> Iterator[int | None]:
@@ -117,48 +158,33 @@ class LocalServer:
         finally:
             os.close(descriptor)
 
-    def _start(self, lock: int) -> None:
-        binary = find_binary()
-        if binary is None:
-            raise UnavailableError(
-                f"neither redis-server nor valkey-server is on PATH; {INSTALL_HINT}, "
-                "or give the URL of a running Redis"
-            )
-        options = {
-            "port": 0,
-            "unixsocket": _SOCKET,
-            "unixsocketperm": 700,
-            "daemonize": "yes",
-            "pidfile": _PID,
-            "logfile": _LOG,
-            "save": "",
-            "appendonly": "yes",
-            "appendfsync": "always",
-            "auto-aof-rewrite-min-size": "512mb",
-            "rdbcompression": "no",
-            "maxmemory": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2,
-            "maxmemory-policy": "noeviction",
-        }
-        words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
-        (self.folder / _PID).unlink(missing_ok=True)  # left by a crash
-        (self.folder / _LOG).touch(0o600)
-        with (self.folder / _LOG).open("ab") as log:
-            subprocess.run(
-                [Path(binary).absolute(), *words],
-                cwd=self.folder,
-                env=os.environ | {"LC_ALL": "C"},  # Redis 8 exits if its locale is not installed
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=[lock],
-                umask=0o077,
-                check=False,  # a failure shows as a free lock, whether before or after the fork
-            )
 
-    def _failure(self) -> str:
-        log = self.folder / _LOG
-        last = log.read_text(errors="replace").splitlines()[-1:] if log.exists() else []
-        return f"the private server did not start ({''.join(last) or 'no reason given'}); see {log}"
+class LocalConnection(redis.UnixDomainSocketConnection):
+    """Names a full disk as the cause of the errors that it leads to."""
+
+    def __init__(self, local: LocalServer, **options: Any) -> None:
+        super().__init__(**options)  # type: ignore[no-untyped-call]
+        self._local = local
+
+    def read_response(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().read_response(*arguments, **options)
+        except redis.ResponseError as error:
+            if not str(error).startswith(("NOREPLICAS", "MISCONF")):
+                raise
+            self.disconnect()  # type: ignore[no-untyped-call]
+            if obstacle := disk.obstacle(self._local.folder):
+                raise OverloadedError(
+                    f"{obstacle}. Until then writes are refused, and lookups still work"
+                ) from None
+            self._local.allow_writes()
+            # A link sends a command again after this error.
+            raise redis.ReadOnlyError("it was read-only while its disk was full") from None
+        except redis.ConnectionError as error:
+            hung_up = type(error) is redis.ConnectionError
+            if hung_up and (obstacle := disk.obstacle(self._local.folder)):
+                raise redis.ConnectionError(obstacle) from None
+            raise
 
 
 def _await_loaded(connection: Connection) -> None:

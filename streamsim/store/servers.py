@@ -12,7 +12,7 @@ from streamsim.errors import UnavailableError
 from streamsim.store import urls
 from streamsim.store.keys import slot
 from streamsim.store.link import Connection, Link
-from streamsim.store.local import LocalServer, folder_behind
+from streamsim.store.local import LocalConnection, LocalServer, folder_behind
 from streamsim.store.urls import Address, Url, dial
 
 _FAILOVER_SECONDS = 30.0
@@ -50,6 +50,10 @@ class Server:
         """A link to each server that may hold keys."""
         return [self.link(tag)]
 
+    def problems(self) -> list[str]:
+        """What is wrong that Redis itself does not report."""
+        return []
+
     def close(self) -> None:
         for link in list(self._links.values()):
             link.close()
@@ -57,6 +61,15 @@ class Server:
 
 class _Private(Server):
     private = True
+
+    def __init__(
+        self, local: LocalServer, connect: Callable[[], Connection], where: str, replicas: int = 0
+    ) -> None:
+        super().__init__(lambda _: connect(), where, replicas)
+        self._local = local
+
+    def problems(self) -> list[str]:
+        return self._local.problems()
 
 
 class _Discovered(Server):
@@ -157,10 +170,7 @@ def open_server(url: Url) -> Server:
     place = urls.resolve(url)
     if isinstance(place, Path):
         local = LocalServer(place)
-        by_socket = partial(dial, redis.UnixDomainSocketConnection)
-        return _Private(
-            lambda _: local.connect(lambda path: by_socket(path=path)), str(local.folder)
-        )
+        return _Private(local, local.connect, str(local.folder))
     if place.startswith("memory://"):
         import fakeredis
 
@@ -170,5 +180,8 @@ def open_server(url: Url) -> Server:
     if address.topology:
         return Cluster(address) if address.topology == "cluster" else Sentinel(address)
     (node,) = address.nodes
-    kind = _Private if "path" in node and folder_behind(node["path"]) else Server
-    return kind(lambda _: dial(**node), address.where, address.replicas)
+    if "path" in node and (folder := folder_behind(node["path"])):
+        local = LocalServer(folder)
+        connect = partial(dial, **node | {"connection_class": LocalConnection, "local": local})
+        return _Private(local, connect, address.where, address.replicas)
+    return Server(lambda _: dial(**node), address.where, address.replicas)

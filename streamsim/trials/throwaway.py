@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from streamsim.store.local import INSTALL_HINT, LocalServer, find_binary
+from streamsim.store.launch import INSTALL_HINT, find_binary
+from streamsim.store.local import LocalServer
 
 
 @contextmanager

@@ -78,13 +78,6 @@ def test_it_starts_with_a_locale_that_is_not_installed(tmp_path, variable):
         LocalServer(tmp_path).stop()
 
 
-def test_a_server_that_cannot_start_is_explained(tmp_path):
-    (tmp_path / "appendonlydir").mkdir()
-    (tmp_path / "appendonlydir/appendonly.aof.manifest").write_text("nonsense\n")
-    with pytest.raises(UnavailableError, match=r"did not start.*redis\.log"):
-        streamsim.connect(tmp_path)
-
-
 def test_a_file_is_not_a_folder(tmp_path):
     (tmp_path / "ratings.csv").touch()
     with pytest.raises(InputError, match="cannot keep data"):

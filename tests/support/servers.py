@@ -11,7 +11,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from streamsim.store.local import find_binary
+from streamsim.store.launch import find_binary
 
 
 def until(condition, seconds=60, what=None):
