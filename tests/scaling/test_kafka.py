@@ -1,23 +1,57 @@
 """On confluent-kafka's mock cluster."""
 
 import json
-import signal
+import re
+import threading
+import time
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 import streamsim
+from streamsim.errors import InputError, StreamsimError
+from streamsim.io import kafka as source
 from tests.support.commands import start
 from tests.support.histories import random_events
 from tests.support.model import Model, assert_matches
 from tests.support.servers import until
 
+# The mock cluster takes seconds to form a group with the older protocol, and no time with this.
+QUICK = {"group.protocol": "consumer", "fetch.wait.max.ms": "10"}
+NO_TIME = -1
 
-@pytest.fixture
-def kafka():
+
+def new_cluster():
     producer = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     (broker,) = producer.list_topics("ratings", timeout=30).brokers.values()
     return producer, f"{broker.host}:{broker.port}"
+
+
+@pytest.fixture
+def kafka():
+    return new_cluster()
+
+
+def send(kafka, *ratings, timestamp=0, partition=0, topic="ratings"):
+    for user, item, rating in ratings:
+        event = json.dumps({"user": user, "item": item, "rating": rating})
+        kafka[0].produce(topic, event, partition=partition, timestamp=timestamp)
+    assert kafka[0].flush(30) == 0
+
+
+def burst(space, kafka, config=None):
+    """Consume to the end, and fail instead of hanging."""
+    stop = threading.Event()
+    timer = threading.Timer(30, stop.set)
+    timer.start()
+    try:
+        config = {"bootstrap.servers": kafka[1], **QUICK, **(config or {})}
+        source.consume(space, ["ratings"], config, stop, burst=True)
+    finally:
+        timer.cancel()
+    assert not stop.is_set(), "the burst did not end"
 
 
 def committed(brokers):
@@ -29,10 +63,9 @@ def committed(brokers):
 
 def test_a_consumer_killed_mid_stream_loses_and_changes_nothing(own_server, kafka, tmp_path):
     (producer, brokers), model = kafka, Model()
-    space, client = streamsim.connect(own_server.url), own_server.client
-    (tmp_path / "config").write_text("session.timeout.ms=4000\nheartbeat.interval.ms=200\n")
-    command = "consume", "--url", own_server.url, "--brokers", brokers, "--topic", "ratings"
-    command += "--config", tmp_path / "config"
+    space = streamsim.connect(own_server.url)
+    (tmp_path / "config").write_text("group.protocol=consumer\n")
+    command = "consume", "--brokers", brokers, "--topic", "ratings"
 
     def produce(seed):
         for user, item, rating in random_events(seed, 200):
@@ -44,15 +77,12 @@ def test_a_consumer_killed_mid_stream_loses_and_changes_nothing(own_server, kafk
         producer.flush()
 
     produce(1)
-    with start(*command) as first:
+    burst(space, kafka)
+    produce(2)
+    # Redis takes these but has no replica to acknowledge them, so their offsets are not committed.
+    url = f"{own_server.url}?replicas=1"
+    with start(*command, "--url", url, "--config", tmp_path / "config") as first:
         try:
-            until(lambda: committed(brokers) == 200)
-            # Redis takes the next events but cannot reply, so their offsets are never committed.
-            client.execute_command("CLIENT", "PAUSE", 60_000, "WRITE")
-            produce(2)
-            until(lambda: client.info("clients")["blocked_clients"])
-            first.send_signal(signal.SIGSTOP)
-            client.execute_command("CLIENT", "UNPAUSE")
             until(lambda: space.info()["backlog"] > 200)
         finally:
             first.kill()
@@ -70,10 +100,119 @@ def test_a_consumer_killed_mid_stream_loses_and_changes_nothing(own_server, kafk
     ):
         producer.produce("ratings", junk, partition=0)
     produce(3)
-    assert start(*command, "--burst").wait(120) == 0
+    assert start(*command, "--url", own_server.url, "--burst").wait(120) == 0
     space.wait()
     assert committed(brokers) == 605
-    assert space.info()["events"] > 625
+    assert space.info()["events"] == 625
     assert_matches(space, model)
     assert space.rejected()[-1].reason == "Kafka ratings[0]@404: the field 'rating' is missing"
     assert space.info()["rejected"] == 5
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "enable.auto.offset.store=false",
+        "enable.auto.commit=true",
+        "enable.partition.eof=false",
+        "auto.commit.enable=false",
+        "auto.offset.reset=latest",
+    ],
+)
+def test_no_setting_keeps_offsets_from_being_committed(own_server, kafka, setting):
+    send(kafka, ("a", "x", 1), ("b", "x", 2))
+    burst(streamsim.connect(own_server.url), kafka, dict([setting.split("=")]))
+    assert committed(kafka[1]) == 2
+
+
+def test_settings_that_cannot_work_are_errors(space, kafka):
+    with pytest.raises(InputError, match="settings are not valid"):
+        burst(space, kafka, {"on_commit": "print"})
+    with pytest.raises(StreamsimError, match=r"offset.*check --config"):
+        burst(space, kafka, {"auto.offset.reset": "error"})
+
+
+def test_a_burst_that_is_given_no_partition_ends(space, kafka, monkeypatch, caplog):
+    monkeypatch.setattr(source, "_UNASSIGNED_SECONDS", 0.1, raising=False)
+    config = {"bootstrap.servers": kafka[1], "group.id": "taken", **QUICK}
+    with closing(Consumer(config)) as other:
+        other.subscribe(["ratings"])
+        until(lambda: other.poll(0) or other.assignment())
+        burst(space, kafka, config)  # the other is not polling, so it gives up none
+    assert "assigned no partition" in caplog.text
+
+
+def test_a_burst_ends_on_an_empty_assignment_but_not_during_a_rebalance(monkeypatch):
+    monkeypatch.setattr(source, "_UNASSIGNED_SECONDS", -1)
+    share, partitions = source._Share(), [TopicPartition("ratings", 0)]
+    assert not share.is_read()
+    share.add(None, partitions)
+    share.ended.add(("ratings", 0))
+    assert share.is_read()
+    for change in share.remove, share.add, share.remove:
+        change(None, partitions)
+        assert not share.is_read()
+    share.add(None, [])
+    assert share.is_read()
+
+
+@pytest.mark.parametrize("ahead", [False, True], ids=["no time", "ahead of the clock"])
+def test_another_group_skips_what_is_logged(space, kafka, ahead):
+    timestamp = int(1000 * (time.time() + 3600)) if ahead else NO_TIME
+    send(kafka, ("a", "x", 1), ("a", "y", "junk"), timestamp=timestamp)
+    burst(space, kafka)
+    space.rate("a", "x", 5)
+    send(kafka, ("b", "x", 2))
+    send(kafka, ("c", "x", 3), partition=1)
+    burst(space, kafka, {"group.id": "another"})
+    space.wait()
+    assert [space.rating(user, "x") for user in "abc"] == [5, 2, 3]
+    assert (space.info()["events"], space.info()["rejected"]) == (5, 1)
+
+
+def test_a_stalled_consumer_logs_nothing_that_another_has(space, kafka, monkeypatch):
+    send(kafka, ("a", "x", 1), timestamp=NO_TIME)
+    space.create()
+    link, stalls = space.catalog.link, []
+    write = link.write
+
+    def stall_then_write(*arguments, **options):
+        monkeypatch.setattr(link, "write", write)
+        burst(space, kafka, {"group.id": "successor"})
+        stalls.append(space.rate("a", "x", 5))
+        return write(*arguments, **options)
+
+    monkeypatch.setattr(link, "write", stall_then_write)
+    burst(space, kafka)
+    space.wait()
+    assert (len(stalls), space.rating("a", "x"), space.info()["events"]) == (1, 5, 2)
+
+
+@pytest.mark.parametrize("same_cluster", [False, True], ids=["another cluster", "made again"])
+def test_another_topic_of_the_same_name_is_not_skipped(space, monkeypatch, same_cluster):
+    if same_cluster:  # the mock cluster cannot delete a topic
+        monkeypatch.setattr(source, "_cluster_id", lambda *_: "the same", raising=False)
+    clusters = [new_cluster() for _ in range(3)]
+    for user, count, kafka in zip("abc", (3, 2, 4), clusters, strict=True):
+        send(kafka, *((user, item, 1) for item in range(count)), timestamp=1000)
+        burst(space, kafka)
+    burst(space, clusters[-1 if same_cluster else 0], {"group.id": "another"})
+    space.wait()
+    assert (space.info()["ratings"], space.info()["events"]) == (9, 9)
+
+
+def test_the_documented_acl_and_a_small_query_buffer_are_enough(own_server, kafka):
+    page = (Path(__file__).parents[2] / "docs/scaling.md").read_text()
+    rule = re.search(r"^ACL SETUSER producer.*(?:\n  .*)*", page, re.MULTILINE)[0]
+    own_server.client.execute_command(*rule.split())
+    own_server.client.config_set("client-query-buffer-limit", "1mb")
+    owner = streamsim.connect(own_server.url, "movies")
+    owner.create()
+    send(kafka, *((f"{n:0250}", f"{n:0250}", 1) for n in range(5000)))
+    send(kafka, *(("a", "x", "junk" * 250) for _ in range(1500)), partition=1)
+    producer = streamsim.connect(own_server.url.replace("//", "//producer:PASSWORD@"), "movies")
+    for group in "one", "another":
+        burst(producer, kafka, {"group.id": group})
+    assert (owner.info()["backlog"], own_server.client.acl_log()) == (6500, [])
+    logged = own_server.client.xrange(owner.catalog.keys.log)
+    assert max(sum(map(len, fields.values())) for _, fields in logged) < 400_000
