@@ -25,6 +25,14 @@ class OverloadedError(RetryableError):
     """Redis is out of memory, or the workers are too far behind to accept more events."""
 
 
+class BusyError(UnavailableError):
+    """Redis is there, but is loading its data or running someone's long script."""
+
+
+class OvertakenError(RetryableError):
+    """The space changed under a long job in a way that the job cannot follow."""
+
+
 class WaitTimeoutError(RetryableError, TimeoutError):
     """The events are logged, but were not visible in time."""
 
@@ -42,7 +50,7 @@ class LogLostError(StreamsimError):
 
 
 class DamageError(StreamsimError):
-    """Something other than streamsim has changed a space's keys."""
+    """Something other than streamsim has changed a space's keys, or Redis ran half a commit."""
 
     def __str__(self) -> str:
         return f"the stored data is damaged ({self.args[0]}); run `streamsim rebuild`"

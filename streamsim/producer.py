@@ -59,12 +59,9 @@ class Producer:
     def erase(self, kind: Kind, id: Id) -> str:
         if self._log.extent().last == START:
             self._catalog.existing()  # a mistyped space must not seem to have erased anyone
-        self._append(entries.erasure(kind, to_name(id)))
-        return self._log.append(entries.MARK)  # the last entry is never trimmed: let it be this
-
-    def set_aside(self, reason: str, value: bytes) -> str:
-        """Record something that could not be an event among the rejections."""
-        return self._append(entries.invalid(reason, value))
+        name = to_name(id)
+        self._take_room()
+        return self._log.append_erasure(kind, name)
 
     def precision(self) -> tuple[Precision, bool]:
         """What ratings are held to, and whether it is for the first of them to choose decimals."""
@@ -137,10 +134,13 @@ class Producer:
         recent = admitted and self._room > 0 and time.monotonic() < admitted.until
         return admitted if recent else None
 
-    def _append(self, fields: entries.Fields) -> str:
+    def _take_room(self) -> None:
         if not self._recently_admitted():
             self.admit()
         self._room -= 1
+
+    def _append(self, fields: entries.Fields) -> str:
+        self._take_room()
         return self._log.append(fields)
 
 

@@ -1,17 +1,17 @@
 """The facade that users hold. It checks arguments, and delegates."""
 
-import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from streamsim.errors import DamageError, InputError, LogLostError, OverloadedError
+from streamsim.errors import InputError
 from streamsim.events import table
 from streamsim.events.fitting import fitted
 from streamsim.events.ids import Id, Kind, to_name
 from streamsim.events.times import Timestamp
 from streamsim.measures.formulas import measure_named
+from streamsim.operations.upgrade import upgrade
 from streamsim.options import Ids, choice, kind_named, number, whole
 from streamsim.producer import MAX_BACKLOG, Producer
 from streamsim.query.info import info
@@ -22,7 +22,7 @@ from streamsim.query.recommend import Recommendation, recommend
 from streamsim.query.view import Viewer
 from streamsim.settings import Requested, Settings
 from streamsim.side import Side
-from streamsim.store import rejections
+from streamsim.store import health, rejections
 from streamsim.store.catalog import Catalog
 from streamsim.store.rejections import Rejection
 from streamsim.store.servers import open_server
@@ -48,7 +48,7 @@ def connect(
     Writes are refused for now while `max_backlog` events are waiting to be applied.
     """
     catalog = Catalog(open_server(url), space, settings)
-    catalog.read()
+    health.require_version(catalog.link)
     return Space(catalog, whole("max_backlog", max_backlog, 1))
 
 
@@ -60,6 +60,8 @@ class Space:
     """One named set of ratings. Safe to share between threads, and across forks."""
 
     def __init__(self, catalog: Catalog, max_backlog: int = MAX_BACKLOG) -> None:
+        if definition := catalog.read():
+            upgrade(catalog, definition)
         self._viewer = Viewer(catalog)
         self.name = catalog.name
         self.users = Side(Kind.USER, catalog, self._viewer)
@@ -220,14 +222,10 @@ class Space:
         return settings
 
     def backup(self, path: str | PathLike[str]) -> int:
-        """Write the space to one file, after `wait`. Returns the number of ratings."""
-        from streamsim.operations import backup
+        """Write the space to one file, with all that is logged. Returns the number of ratings."""
+        from streamsim.operations.backup import backup
 
-        try:
-            self.wait()
-        except (DamageError, LogLostError, OverloadedError) as error:
-            logging.getLogger("streamsim").warning("Leaving out events not yet applied: %s", error)
-        return backup.write(self.catalog, Path(path))
+        return backup(self.catalog, Path(path), self.wait)
 
     def restore(self, path: str | PathLike[str], replace: bool = False) -> None:
         """Make this space from a backup. If it exists, that is an error unless `replace` is set."""

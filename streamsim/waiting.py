@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from streamsim.engine.tuning import Tuning
-from streamsim.errors import InputError, WaitTimeoutError
+from streamsim.errors import InputError, LogLostError, WaitTimeoutError
 from streamsim.store.catalog import Catalog
 from streamsim.store.definition import Definition
 from streamsim.store.lease import LeaseLostError
@@ -29,6 +29,15 @@ def _load_numba() -> None:
     jit.start()
 
 
+def _require_kept(goal: tuple[int, int], first: str) -> None:
+    """Having passed a position is not having applied it, if the log has started again since."""
+    if first and goal < order(first):
+        raise LogLostError(
+            f"position {goal[0]}-{goal[1]} is from before this space's first event, so Redis lost "
+            "it or the space was dropped; send the event again"
+        )
+
+
 class Waiter:
     def __init__(self, catalog: Catalog) -> None:
         self.tuning = Tuning()
@@ -37,6 +46,7 @@ class Waiter:
         self._consumers: dict[str, dict[int, Consumer]]
         self._definition: Definition | None = None
         self._worker_seen = False
+        self._own_mark: str | None = None
         self._start_afresh()
 
     def wait(self, position: str | None, timeout: float | None, apply: bool) -> None:
@@ -47,19 +57,32 @@ class Waiter:
         def check_time() -> None:
             if deadline is not None and time.monotonic() >= deadline:
                 raise WaitTimeoutError(
-                    f"position {target} was not visible within {timeout:g} s; nothing is lost. "
+                    self._unlogged(target)
+                    or f"position {target} was not visible within {timeout:g} s; nothing is lost. "
                     "Wait again, and check that `streamsim worker` is running"
                 )
 
         while not self._reached(goal, apply, timeout != 0, check_time):
             check_time()
-            if timeout is None and goal > order(self._log.extent().last):
-                raise InputError(f"the log has no position {target}; is it from another space?")
+            if timeout is None and (problem := self._unlogged(target)):
+                raise InputError(problem)
+        mark, self._own_mark = self._own_mark, None
+        if mark:
+            self.wait(mark, timeout, apply)
 
     def prepare(self) -> None:
         """If we will have to apply events ourselves, start loading numba while others are read."""
         if not self._catalog.workers.alive():
             threading.Thread(target=_load_numba).start()
+
+    def _unlogged(self, position: str) -> str | None:
+        """What to say if the log has not come this far."""
+        if order(position) <= order(self._log.extent().last):
+            return None
+        return (
+            f"the log has no position {position}; it is from another space, or from before this "
+            "one was dropped or Redis lost its data"
+        )
 
     def _reached(
         self, goal: tuple[int, int], apply: bool, patient: bool, check_time: Callable[[], None]
@@ -85,6 +108,7 @@ class Waiter:
                 self._catalog.require_whole(definition)
                 return False
             if progress.reached:
+                _require_kept(goal, progress.first)
                 continue
             if progress.held:
                 reached = False
@@ -121,9 +145,12 @@ class Waiter:
                 while held and order(consumer.state.position) < goal and consumer.apply_next():
                     if order(consumer.state.position) < goal:
                         check_time()
+                self._own_mark, consumer.own_mark = consumer.own_mark or self._own_mark, None
                 if held and order(consumer.state.position) >= goal:
+                    _require_kept(goal, consumer.state.first)
                     return True
-            return shard.progress(goal, _BLOCK_MS).reached
+            shard.progress(goal, _BLOCK_MS)
+            return False
         finally:
             self._busy.release()
 

@@ -6,16 +6,18 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from secrets import token_hex
 from typing import TYPE_CHECKING, NamedTuple
 
 from streamsim.engine.tuning import Tuning
-from streamsim.errors import RetryableError
+from streamsim.errors import BusyError, RetryableError
 from streamsim.store.definition import Definition
 from streamsim.store.lease import LeaseLostError
 from streamsim.store.log import Log
 from streamsim.store.positions import START, order
-from streamsim.store.shard import Shard
+from streamsim.store.shard import Halt, Shard
+from streamsim.store.witness import Witness
 
 if TYPE_CHECKING:
     from streamsim.engine.consumer import Consumer
@@ -25,6 +27,7 @@ log = logging.getLogger("streamsim")
 
 _TICK_SECONDS = 0.25
 _HEARTBEAT_SECONDS = 0.75
+_CALM_SECONDS = 5.0  # after this long, the same trouble is news again
 
 
 class Applied(NamedTuple):
@@ -56,6 +59,7 @@ class Worker:
         self._tuning = tuning or Tuning()
         self._on_batch = on_batch
         self._name = f"{socket.gethostname()}:{os.getpid()}:{token_hex(2)}"
+        self._witness = Witness(self._catalog, self._name)
         self._stopping = threading.Event()
         self._tasks: dict[tuple[str, int], _Task] = {}
         self._failure: BaseException | None = None
@@ -69,8 +73,9 @@ class Worker:
         from streamsim.engine.warmup import warm_up
 
         # A wrong URL or setting is reported at once. With no settings, the first write fixes them.
-        if self._catalog.read() is None and self._catalog.requested:
-            self._catalog.ensure()
+        with suppress(BusyError):
+            if self._catalog.read() is None and self._catalog.requested:
+                self._catalog.ensure()
         warm_up()
         self._burst = burst
         next_heartbeat = 0.0
@@ -100,11 +105,18 @@ class Worker:
         self._stopping.set()
 
     def _definition(self) -> Definition | None:
-        """Events that were logged by plain XADD create the space too."""
-        definition = self._catalog.read()
-        if definition is None and self._log.extent().last != START:
+        """Raises after a loss. Events that were logged by plain XADD create the space too."""
+        from streamsim.operations import losses
+
+        stored = self._catalog.stored()
+        if lost := self._witness.lost_space(stored):
+            self._keep_only(set())
+            losses.record_lost_space(self._catalog, lost, self._tuning)
+        if stored and self._witness.lost_events():
+            losses.halt(self._catalog, Halt.LOG_LOST)
+        if stored is None and self._log.extent().last != START:
             return self._catalog.ensure()
-        return definition
+        return stored and self._catalog.read()
 
     def _caught_up(self, definition: Definition | None) -> bool:
         last = order(self._log.extent().last)
@@ -121,7 +133,7 @@ class Worker:
         """
         shards = self._catalog.shards(definition)
         self._catalog.require_whole(definition)
-        names = self._catalog.workers.alive(self._name)
+        names = self._witness.register(definition)
         rank = names.index(self._name) if self._name in names else 0
         mine = shards[rank % len(shards) :: len(names) or 1]
         self._keep_only({(definition.generation, shard.index) for shard in mine})
@@ -147,7 +159,7 @@ class Worker:
     ) -> None:
         from streamsim.engine.consumer import Consumer
 
-        consumer = Consumer(self._catalog, definition, shard, tuning)
+        consumer = Consumer(self._catalog, definition, shard, tuning, self._witness.furthest)
         try:
             while not stop.is_set():
                 try:
@@ -165,9 +177,11 @@ class Worker:
 
     def _consume(self, consumer: "Consumer", stop: threading.Event) -> None:
         log.info("applying shard %d of %r", consumer.shard.index, self._catalog.name)
+        began = time.monotonic()
         while not stop.is_set() and not self._stopping.is_set():
             batch = consumer.apply_next(block_ms=int(1000 * _TICK_SECONDS))
-            self._last_warning = ""
+            if batch or time.monotonic() > began + _CALM_SECONDS:
+                self._last_warning = ""
             if batch and self._on_batch:
                 seconds = time.monotonic() - batch.started
                 self._on_batch(Applied(consumer.shard.index, batch.logged, batch.rejected, seconds))

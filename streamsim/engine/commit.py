@@ -5,6 +5,7 @@ last saw its own token and serial number there. Each moves the *cursor*: the ste
 has reached, and how many of that step's units are done.
 """
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,13 +16,14 @@ from streamsim.engine.wire import Packed
 from streamsim.errors import DamageError
 from streamsim.store.lease import Lease, LeaseLostError
 from streamsim.store.link import Command, pack, receive, send
-from streamsim.store.shard import Cursor
+from streamsim.store.shard import Cursor, Halt
 
 Commands: TypeAlias = Sequence[Command | Packed]
 
 KEY_BYTES = 800
 """About what writing one more key costs Redis, in bytes of payload."""
 
+_IDLE_SECONDS = 0.5  # the least `timeout` of Redis is 1
 _MULTI, _EXEC = Packed.of(("MULTI",)), Packed.of(("EXEC",))
 
 
@@ -49,7 +51,7 @@ class Writer:
         self._lease = lease
         self._keys = lease.shard.keys
         self._watch = Packed.of(("WATCH", self._keys.state))
-        self._check = pack(("HMGET", self._keys.state, "owner", "serial"))
+        self._check = pack(("HMGET", self._keys.state, "owner", "serial", "lost"))
         self._writing: Future[None] | None = None
         self.serial = 0
         """How many slices have ever been written to the shard."""
@@ -57,10 +59,10 @@ class Writer:
     @contextmanager
     def session(self, serial: int) -> Iterator[None]:
         with (
-            self._lease.shard.link.session() as self._connection,
+            self._lease.shard.link.session() as self._session,
             ThreadPoolExecutor(1) as self._thread,
         ):
-            self.serial, self._writing = serial, None
+            self.serial, self._writing, self._used = serial, None, time.monotonic()
             self._exchange([self._watch])
             yield
             self.read([("UNWATCH",)])
@@ -122,10 +124,14 @@ class Writer:
             self._transact(transaction)
 
     def _confirm(self) -> None:
-        """Wait for the slice that is being written, and raise if it failed."""
-        writing, self._writing = self._writing, None
-        if writing:
-            writing.result()
+        """Get ready to send: wait for the slice that is being written, and raise if it failed."""
+        try:
+            if self._writing:
+                self._writing.result()
+        finally:
+            self._writing = None  # an error and its future would hold each other, and the batch
+        if time.monotonic() > self._used + _IDLE_SECONDS and self._session.reopen_if_closed():
+            self._exchange([self._watch])
 
     def _transact(self, transaction: list[Packed]) -> None:
         results = self._exchange(transaction)[-2]
@@ -133,13 +139,17 @@ class Writer:
             raise LeaseLostError
         for result in results:
             if isinstance(result, Exception):
+                # The rest of the slice has run and the cursor has moved, so it cannot be redone.
+                self._lease.shard.halt(Halt.DAMAGED)
                 raise DamageError(result)
 
     def _exchange(self, packed: list[Packed]) -> list[Any]:
         """The replies, provided that the shard is still ours and as we left it."""
-        send(self._connection, [*(each.data for each in packed), self._check])
-        replies = receive(self._connection, sum(each.commands for each in packed) + 1)
-        owner, serial = replies.pop()
-        if owner != self._lease.token or int(serial or 0) != self.serial:
+        connection = self._session.connection
+        send(connection, [*(each.data for each in packed), self._check])
+        replies = receive(connection, sum(each.commands for each in packed) + 1)
+        self._used = time.monotonic()
+        owner, serial, halted = replies.pop()
+        if owner != self._lease.token or int(serial or 0) != self.serial or int(halted or 0):
             raise LeaseLostError
         return replies

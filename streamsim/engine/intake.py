@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from streamsim.errors import InputError
+from streamsim.errors import InputError, UnavailableError
 from streamsim.events.precision import Precision
 from streamsim.events.table import REMOVED, TABLE_EVENTS, Event, Events, join_rows
 from streamsim.events.times import EARLIEST_MS, MAX_AHEAD_MS, TOO_FAR_AHEAD, WHEN_LOGGED, untimed
@@ -18,7 +18,9 @@ from streamsim.store.log import Entry, Log
 from streamsim.store.positions import order
 from streamsim.store.rejections import KEPT, Rejection
 
-_ENTRIES_A_READ = 500
+_FIRST_ENTRIES, _MOST_ENTRIES = 8, 500  # in one read
+_BYTES_A_READ, _LEAST_BYTES_A_READ = 8_000_000, 100_000
+_BULKY_BYTES = 8_000_000
 _LINGER_MS = 50
 
 
@@ -28,6 +30,8 @@ class Batch:
 
     position: str
     checksum: int
+    first: str = ""
+    """The position of its first entry."""
     logged: int = 0
     """The events in the stretch, valid or not."""
     tables: list[Events] = field(default_factory=list)
@@ -40,6 +44,8 @@ class Batch:
     """For each entry, how many valid events the batch holds up to its end, and its position."""
     singles: list[Event] = field(default_factory=list)
     """Plain events that are not in `tables` yet."""
+    needs_mark: bool = False
+    """It has an entry that should leave the log soon, and no mark after that."""
     started: float = 0.0
     """When its first entry was taken up, on the monotonic clock."""
 
@@ -66,6 +72,7 @@ class Intake:
         self._log = log
         self._precision = precision
         self._last = position, checksum
+        self._count, self._read_bytes = _FIRST_ENTRIES, _BYTES_A_READ
         self._unread: deque[Entry] = deque()
         self._logged_ms: deque[int] = deque()  # for each of those
 
@@ -108,10 +115,14 @@ class Intake:
         except InputError as error:
             entry = error
         if not batch.logged:
-            batch.started = time.monotonic()
+            batch.first, batch.started = position, time.monotonic()
         elif entry is not None and isinstance(entry, Erasure) != bool(batch.erasures):
             return False
         batch.logged += len(entry.events.rows) if isinstance(entry, Packed) else 1
+        if entry is None:
+            batch.needs_mark &= fields != entries.MARK
+        elif isinstance(entry, Erasure) or entries.size_bytes(fields) > _BULKY_BYTES:
+            batch.needs_mark = True
         if isinstance(entry, Event):
             batch.singles.append(entry)
             batch.note_origin(position, 1)
@@ -127,10 +138,18 @@ class Intake:
 
     def _read(self, block_ms: int) -> bool:
         """Fetch entries, and return whether there may be more."""
-        found = self._log.read(*self._last, count=_ENTRIES_A_READ, block_ms=block_ms)
+        count = self._count
+        try:
+            found = self._log.read(*self._last, count=count, block_ms=block_ms)
+        except UnavailableError:  # Redis hangs up on a reply that is over its limit
+            count, self._read_bytes = 1, max(_LEAST_BYTES_A_READ, self._read_bytes // 4)
+            found = self._log.read(*self._last, count=count, block_ms=block_ms)
         self._logged_ms += self._log.times(found)
         self._unread += found
-        return len(self._unread) == _ENTRIES_A_READ
+        if found:
+            largest = max(entries.size_bytes(fields) for _, fields in found)
+            self._count = max(1, min(8 * count, _MOST_ENTRIES, self._read_bytes // (largest + 1)))
+        return len(found) == count
 
     def _unpack(self, packed: Packed, position: str, logged_ms: int, batch: Batch) -> Events:
         """The valid events of a packed entry, at this space's precision."""

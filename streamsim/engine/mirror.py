@@ -99,14 +99,20 @@ class Side:
 
 class Mirror:
     def __init__(
-        self, shard: Shard, definition: Definition, state: State, writer: Writer, tuning: Tuning
+        self,
+        shard: Shard,
+        definition: Definition,
+        state: State,
+        writer: Writer,
+        tuning: Tuning,
+        ring: Ring,
     ) -> None:
         self.shard = shard
         self.definition = definition
         self.state = state
         self.writer = writer
         self.tuning = tuning
-        self.ring = Ring.make(tuning.cache_bytes)
+        self.ring = ring
         # Rows are computed from the other kind's lists. No others are worth keeping.
         needed = [kind.other in definition.settings.kinds for kind in KINDS]
         self.sides = [

@@ -14,6 +14,7 @@ from streamsim.events.ids import KINDS
 from streamsim.events.table import EVENT, REMOVED, Events, join_rows
 from streamsim.events.times import UNTIMED
 from streamsim.store import erasures
+from streamsim.store.positions import START
 
 MAX_SQUARES = 2**63 - 1
 """The limit on an id's Σx². It bounds every sum of every pair."""
@@ -25,6 +26,8 @@ _OVERFLOW = "the sum of this user's or item's squared ratings is full; rebuild w
 def resolve(mirror: Mirror, batch: Batch) -> Plan:
     """Work out a batch's plan, leaving the mirror's ids and totals as they will be after it."""
     state = replace(mirror.state, position=batch.position, checksum=batch.checksum)
+    if mirror.state.position == START:
+        state.first = batch.first
     plan = Plan(state, np.empty(0, CHANGE))
     if batch.erasures:
         rows = _removals(mirror, batch, plan)

@@ -120,7 +120,7 @@ class Steps:
             erased = {(Kind(kind).noun, name.decode()) for kind, name, _, _ in plan.erased}
             commands += *rejections.purge(mirror.shard, erased), mirror.shard.restamp()
         if plan.state.position != mirror.state.position:
-            commands.append(mirror.shard.announce(plan.state.position))
+            commands.append(mirror.shard.announce(plan.state))
         yield 0, commands
 
 

@@ -10,9 +10,9 @@ from shutil import copyfileobj
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, NamedTuple, TextIO
 
-from streamsim.errors import RetryableError
 from streamsim.events.table import REMOVED
 from streamsim.io.values import escape_id
+from streamsim.operations.copying import one_history
 from streamsim.operations.snapshot import Snapshot
 from streamsim.side import Side
 from streamsim.store.catalog import Catalog
@@ -34,18 +34,17 @@ def ratings(catalog: Catalog) -> Export:
     precision = definition.settings.precision
 
     def rows() -> Iterator[Sequence[Any]]:
-        for table in Snapshot(catalog.shards(definition)[0], precision).whole_tables():
-            found = table.rows.compress(table.rows["steps"] != REMOVED)
-            users, items = (list(map(bytes.decode, names)) for names in table.names)
-            yield from zip(
-                map(users.__getitem__, found["user"].tolist()),
-                map(items.__getitem__, found["item"].tolist()),
-                precision.to_rating(found["steps"]).tolist(),
-                (ms / 1000 if ms % 1000 else ms // 1000 for ms in found["ms"].tolist()),
-                strict=True,
-            )
-        if catalog.read() != definition:
-            raise RetryableError("the space was rebuilt or dropped during the export; try again")
+        with one_history(catalog, definition):
+            for table in Snapshot(catalog.shards(definition)[0], precision).whole_tables():
+                found = table.rows.compress(table.rows["steps"] != REMOVED)
+                users, items = (list(map(bytes.decode, names)) for names in table.names)
+                yield from zip(
+                    map(users.__getitem__, found["user"].tolist()),
+                    map(items.__getitem__, found["item"].tolist()),
+                    precision.to_rating(found["steps"]).tolist(),
+                    (ms / 1000 if ms % 1000 else ms // 1000 for ms in found["ms"].tolist()),
+                    strict=True,
+                )
 
     columns = {"user": "VARCHAR", "item": "VARCHAR", "rating": "DOUBLE", "timestamp": "DOUBLE"}
     return Export(columns, rows())

@@ -3,23 +3,24 @@
 from contextlib import suppress
 
 from streamsim.errors import FormatError
-from streamsim.store import sweep
+from streamsim.store import generations, scrubbing
 from streamsim.store.catalog import Catalog
+from streamsim.store.definition import Definition
 
 
 def drop(catalog: Catalog) -> bool:
     """Returns whether there was anything to remove."""
     # Listed first, because a producer may start the space afresh at any moment after this.
-    doomed = sweep.generations(catalog)
-    shards = []
-    with suppress(FormatError):
-        if definition := catalog.read():
-            shards = catalog.shards(definition)
+    doomed = generations.find(catalog)
     keys = catalog.keys
-    removed = catalog.link.call(
-        "UNLINK", keys.meta, keys.log, keys.clock, *keys.labels, *keys.hidden
-    )
-    for shard in shards:
-        shard.retire()
-    sweep.sweep(catalog, doomed)
+    ask = "HGET", keys.meta, "definition"
+    unlink = "UNLINK", keys.meta, keys.log, keys.clock, *keys.labels, *keys.hidden
+    text, removed = catalog.link.batch([("MULTI",), ask, unlink, ("EXEC",)])[-1]
+    with suppress(FormatError):
+        if text:  # a rebuild may have switched to a generation that is not in the list
+            definition = Definition.parse(text)
+            doomed[definition.generation] = {each.keys.tag for each in catalog.shards(definition)}
+    generations.delete(catalog, doomed)
+    if catalog.server.private:
+        scrubbing.rewrite_files(catalog.link)
     return bool(removed or doomed)

@@ -1,7 +1,7 @@
 """Reading a shard that is being written, with a reference that keeps in step with it.
 
 Each read is made between two of the worker's batches. The reference is brought to that same
-position by replaying the log, which must be pinned meanwhile.
+position by replaying the log, which should be pinned meanwhile.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamsim.engine.intake import Intake
-from streamsim.errors import RetryableError
+from streamsim.errors import LogLostError, OvertakenError
 from streamsim.events.ids import KINDS, Kind
 from streamsim.operations.reference import Reference
 from streamsim.operations.snapshot import Snapshot, whole_entries
@@ -64,7 +64,7 @@ class Follower:
         self._finish_batch = finish_batch
         self.state = shard.read_state()
         precision = definition.precision
-        self._intake = Intake(Log(catalog), self.state.position, None, precision)
+        self._intake = Intake(Log(catalog), self.state.position, self.state.checksum, precision)
         erased = scan_hash(shard.link, shard.keys.erased)
         snapshot = Snapshot(shard, precision)
         self.reference = Reference(definition, erased, snapshot.tables())
@@ -91,15 +91,21 @@ class Follower:
             self._await_end_of_batch(reading.state)
             reading = self._read_once(commands)
         if self._catalog.read() != self._definition:
-            raise RetryableError("the space was rebuilt or dropped meanwhile; verify it again")
+            raise OvertakenError("the space was rebuilt or dropped meanwhile; try again")
         for kind, names in zip(KINDS, reading.new_names, strict=True):
             self.names[kind] += names
             self.numbers[kind] = np.append(self.numbers[kind], self.reference.numbers(kind, names))
         if reading.state.position != self.state.position:
-            while batch := self._intake.next_batch(_REPLAY_EVENTS, until=reading.state.position):
-                self.reference.apply(batch)
+            self._replay(reading.state.position)
         self.state = reading.state
         return reading.replies
+
+    def _replay(self, until: str) -> None:
+        try:
+            while batch := self._intake.next_batch(_REPLAY_EVENTS, until=until):
+                self.reference.apply(batch)
+        except LogLostError:
+            raise OvertakenError("this stalled, and the log moved on; try again") from None
 
     def _read_once(self, commands: list[Command]) -> _Reading:
         shard = self._shard

@@ -1,27 +1,30 @@
 """Recomputing a space from its stored ratings, perhaps under other settings."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
-from typing import Any, NamedTuple
-
-import numpy as np
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from typing import Any
 
 from streamsim.engine.intake import Batch, Intake
+from streamsim.engine.plan import Plan
 from streamsim.engine.tuning import Tuning
-from streamsim.errors import DamageError, InputError, LogLostError, SettingsError
-from streamsim.events.ids import KINDS
-from streamsim.events.precision import Precision, Rounding
-from streamsim.events.table import REMOVED, Events
-from streamsim.operations.generation import Build, building, fresh_start
-from streamsim.operations.snapshot import Snapshot
+from streamsim.errors import DamageError, InputError
+from streamsim.events.ids import KINDS, all_composed
+from streamsim.events.precision import Rounding
+from streamsim.events.table import Events
+from streamsim.operations import copying
+from streamsim.operations.building import Build, building, fresh_start
+from streamsim.operations.conversion import Conversion
+from streamsim.operations.snapshot import Snapshot, count_ratings, read_erased
+from streamsim.operations.spellings import has_other_spellings
 from streamsim.settings import Settings
-from streamsim.store import rejections
+from streamsim.store import rejections, sources
 from streamsim.store.catalog import Catalog
-from streamsim.store.hashes import scan_hash
+from streamsim.store.definition import Definition
 from streamsim.store.log import Log
 from streamsim.store.positions import order
 from streamsim.store.rejections import Rejection
-from streamsim.store.shard import Shard, State
+from streamsim.store.shard import Cursor, Shard, State, pairs
 
 
 def rebuild(
@@ -29,144 +32,141 @@ def rebuild(
     changes: Mapping[str, Any],
     force: bool,
     tuning: Tuning,
-    on_progress: Callable[[int], None],
+    on_progress: Callable[[int], None] = lambda _: None,
 ) -> Settings:
     catalog.existing()
-    log = Log(catalog)
-    with building(catalog), ExitStack() as stack:
+    with building(catalog) as builder, ExitStack() as stack:
         old = catalog.existing()
         settings = old.settings.changed(changes)
-        conversion = _Conversion(old.settings.precision, settings.precision)
-        source = _Source(log, catalog.shards(old))
-        start = source.starting_state()
-        rejected = source.rejections()
-
         rounding = old.rounding if changes.get("decimals") is None else Rounding.ANY
-        build = Build(catalog, catalog.draft(settings, rounding, old.secrets), tuning, stack)
-        build.start(start, source.erased(), rejected)
-        missing = _copy_ratings(source, build, conversion, on_progress)
+        with copying.one_history(catalog, old):
+            source = _Source(catalog, old, settings, tuning)
+            draft = catalog.draft(settings, rounding, old.secrets)
+            build = Build(catalog, builder, draft, tuning, stack)
+            build.start(source.start, source.erased(), source.rejections())
+            missing = source.copy_into(build, on_progress)
         if missing and not force:
             raise InputError(
                 f"the space is damaged, and {missing}. Nothing was changed. Restore a backup, "
                 "or pass --force to go on without the rest"
             )
-
-        def replay(after: str, until: str) -> Iterator[Batch]:
-            intake = Intake(log, after, None, old.precision)
-            while batch := intake.next_batch(tuning.batch_events, until=until):
-                batch.tables = list(map(conversion.apply, batch.tables))
-                yield batch
-
         if not source.log_continues:
-            # Play what is left of the log. An event applied again does no harm.
-            for batch in replay(source.earliest, start.position):
-                build.apply(batch)
-        with build.switching(old) as reached:
-            if conversion.old != conversion.new:
-                # Events that arrived meanwhile were checked against the old settings only.
-                for _ in replay(start.position, reached):
-                    pass  # converting them is the check
-    log.trim_for(catalog.existing())
+            source.replay_what_is_left(build)
+            sources.forget(catalog)
+        with build.closing_in(old) as reached:
+            source.check_new_events(reached)
+            build.switch(old)
     return settings
 
 
 class _Source:
-    """The generation in use. The shard that has come furthest is the one to copy."""
+    """The generation in use."""
 
-    def __init__(self, log: Log, shards: list[Shard]) -> None:
-        self._log = log
-        self._states = [shard.read_state() for shard in shards]
-        positions = [state.position for state in self._states]
-        ahead = positions.index(max(positions, key=order))
-        self._first, self._leader, self._reached = shards[0], shards[ahead], self._states[ahead]
-        self.shards = [self._leader, *(shard for shard in shards if shard is not self._leader)]
-        """With that one first."""
-        self.earliest = min(positions, key=order)
-        self.log_continues = _continues(log, shards, self._reached)
-
-    def starting_state(self) -> State:
-        """Where the new generation joins the log."""
+    def __init__(
+        self, catalog: Catalog, definition: Definition, settings: Settings, tuning: Tuning
+    ) -> None:
+        """`settings` are the new generation's."""
+        self._catalog, self._definition, self._tuning = catalog, definition, tuning
+        self._log = Log(catalog)
+        self._conversion = Conversion(definition.settings.precision, settings.precision)
+        self._shards = catalog.shards(definition)
+        self._leader = copying.leader(catalog, definition)
+        self._states = [shard.read_state() for shard in self._shards]
+        self._reached = reached = self._states[self._leader.index]
+        self.log_continues = self._log.continues(reached)
         if self.log_continues:
-            reached = self._reached
             start = State(reached.position, reached.checksum, events=reached.events)
+            start.first = reached.first
         else:
-            start = fresh_start(self._log)
-        start.rejected, start.outdated = self._states[0].rejected, self._reached.outdated
-        return start
+            start = fresh_start(self._log, reached)
+        self.start = replace(start, rejected=self._states[0].rejected, outdated=reached.outdated)
+        """Where the new generation joins the log."""
 
     def rejections(self) -> list[Rejection]:
         reached = order(self._reached.position)
-        return [each for each in rejections.read(self._first) if order(each.position) <= reached]
+        return [r for r in rejections.read(self._shards[0]) if order(r.position) <= reached]
 
     def erased(self) -> dict[bytes, bytes]:
-        return scan_hash(self._leader.link, self._leader.keys.erased)
+        return read_erased(self._leader)
 
+    def copy_into(self, build: Build, on_progress: Callable[[int], None]) -> str | None:
+        """Returns what is missing, if anything is.
 
-def _continues(log: Log, shards: list[Shard], state: State) -> bool:
-    try:
-        for shard in shards:
-            log.check(shard)
-        log.read(state.position, state.checksum, count=1, block_ms=0)
-    except LogLostError:
-        return False
-    return True
+        Every shard has all the ratings. If the leader is short of some, another may have them.
+        """
+        others = [shard for shard in self._shards if shard is not self._leader]
+        while True:
+            try:
+                self._copy_leader(build, on_progress)
+            except DamageError as error:
+                if not others:
+                    return str(error.args[0])
+                build.add(self._tables(self._snapshot(others.pop()), on_progress))
+            else:
+                return None
 
+    def replay_what_is_left(self, build: Build) -> None:
+        """Of a log that has lost entries. An event applied again does no harm."""
+        earliest = min(map(self._sound_until, self._shards), key=order)
+        for batch in self._replay(earliest, None, self.start.position):
+            build.apply(batch)
 
-class _Conversion(NamedTuple):
-    """From the old generation's precision to the new one's."""
+    def check_new_events(self, until: str) -> None:
+        """Those that arrived meanwhile were checked against the old settings only."""
+        if self._conversion.old != self._conversion.new:
+            for _ in self._replay(self.start.position, self.start.checksum, until):
+                pass  # converting them is the check
 
-    old: Precision
-    new: Precision
+    def _copy_leader(self, build: Build, on_progress: Callable[[int], None]) -> None:
+        """Raises if the new generation has fewer ratings than the leader, at the same position."""
+        leader, snapshot = self._leader, self._snapshot(self._leader)
+        build.add(self._tables(snapshot, on_progress))
+        if self.log_continues:
+            for batch in self._replay(self._sound_until(leader), None, self._reached.position):
+                build.apply(Batch(batch.position, 0, tables=batch.tables, erasures=batch.erasures))
+        goal = _state_after_batch(leader)
+        build.catch_up(goal.position)
+        # In catching up, events that once counted have lost to the copies of later ones.
+        build.apply(Batch(goal.position, 0, outdated=goal.outdated - build.state.outdated))
 
-    def apply(self, events: Events) -> Events:
-        """The same ratings in other steps, or an error if any would change."""
-        if self.old == self.new:
-            return events
-        steps = events.rows["steps"]
-        rated = steps != REMOVED
-        values, codes = np.unique(steps[rated], return_inverse=True)
-        converted = list(map(self._to_steps, self.old.to_rating(values).tolist()))
-        steps[rated] = np.array(converted, np.int32)[codes]
-        return events
-
-    def _to_steps(self, rating: float) -> int:
-        unscaled = Precision(self.new.decimals)
-        if unscaled.objection(rating) or unscaled.to_rating(unscaled.to_steps(rating)) != rating:
-            raise SettingsError(
-                f"nothing was changed, since decimals={self.new.decimals} cannot hold the stored "
-                f"rating {rating}. If new ratings need that setting, then no decimals holds them "
-                "all: export the ratings, rescale or round them, and load them into a new space"
+        copying.require_counted(self._catalog, self._definition, leader)
+        if has_other_spellings(self._definition, leader, snapshot.names):
+            snapshot.require_whole(sum(map(count_ratings, snapshot.tables())))  # some are merged
+        elif build.state.ratings < goal.ratings:
+            self.check_new_events(goal.position)
+            raise DamageError(
+                f"only {build.state.ratings:,} of its {goal.ratings:,} ratings can be read"
             )
-        if objection := self.new.objection(rating):
-            raise SettingsError(f"nothing was changed, since a rating would be lost: {objection}")
-        return self.new.to_steps(rating)
+
+    def _sound_until(self, shard: Shard) -> str:
+        state = self._states[shard.index]
+        return copying.sound_until(self._catalog, self._definition, shard, state)
+
+    def _snapshot(self, shard: Shard) -> Snapshot:
+        return Snapshot(shard, self._conversion.old)
+
+    def _tables(self, snapshot: Snapshot, on_progress: Callable[[int], None]) -> Iterator[Events]:
+        """Both kinds' lists, so that a rating survives damage to either."""
+        copied = 0
+        for kind in KINDS:
+            for table in snapshot.tables(kind):
+                users, items = map(all_composed, table.names)
+                yield self._conversion.apply(Events((users, items), table.rows))
+                copied += len(table.rows)
+                on_progress(copied // len(KINDS))
+
+    def _replay(self, after: str, checksum: int | None, until: str) -> Iterator[Batch]:
+        intake = Intake(self._log, after, checksum, self._definition.precision)
+        while after != until and (batch := intake.next_batch(self._tuning.batch_events, 0, until)):
+            batch.tables = list(map(self._conversion.apply, batch.tables))
+            yield batch
 
 
-def _copy_ratings(
-    source: _Source, build: Build, conversion: _Conversion, on_progress: Callable[[int], None]
-) -> str | None:
-    """Returns what is missing, if anything is.
-
-    Every shard has all the ratings. If the first is short of some, the next may have them.
-    """
-    missing = None
-    for shard in source.shards:
-        snapshot = Snapshot(shard, conversion.old)
-        build.add(map(conversion.apply, _both_ways(snapshot, on_progress)))
-        try:
-            snapshot.require_whole(build.ratings)
-        except DamageError as error:
-            missing = error.args[0]
-        else:
-            return None
-    return missing
-
-
-def _both_ways(snapshot: Snapshot, on_progress: Callable[[int], None]) -> Iterator[Events]:
-    """Both kinds' lists, so that a rating survives damage to either."""
-    copied = 0
-    for kind in KINDS:
-        for table in snapshot.tables(kind):
-            yield table
-            copied += len(table.rows)
-            on_progress(copied // len(KINDS))
+def _state_after_batch(shard: Shard) -> State:
+    """A copy may have part of the batch that is being written, so that batch has to count."""
+    ask_state, ask_journal = ("HGETALL", shard.keys.state), ("LRANGE", shard.keys.journal, 0, -1)
+    stored, journal = shard.link.batch([("MULTI",), ask_state, ask_journal, ("EXEC",)])[-1]
+    if Cursor.parse(pairs(stored)).step:
+        with suppress(ValueError, EOFError, TypeError):  # the journal may be what is damaged
+            return Plan.parse(b"".join(journal))[0].state
+    return State.parse(pairs(stored))

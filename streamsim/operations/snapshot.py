@@ -14,13 +14,13 @@ from streamsim.errors import DamageError
 from streamsim.events.ids import KINDS, Kind
 from streamsim.events.precision import Precision
 from streamsim.events.table import EVENT, REMOVED, TABLE_EVENTS, Events
-from streamsim.events.times import now_ms, valid_ms
+from streamsim.events.times import valid_ms, whole_second
 from streamsim.store import ratings
 from streamsim.store.hashes import scan_hash
 from streamsim.store.ratings import RECORD
 from streamsim.store.shard import Cursor, Shard, State, pairs
 
-_CLOCKS_APART_MS = 10**12  # ours and Redis's; generous, since an error here would drop ratings
+_CLOCK_STEP_MS = 3_600_000  # in case the server's clock has been set back
 _FIRST_LISTS, _MOST_LISTS = 16, 5000  # read at a time
 
 
@@ -43,7 +43,7 @@ class Snapshot:
         while start < len(ids):
             owners, rows = self._read_lists(kind, ids[start : start + step])
             rank = ranks.take(rows[kind.other.noun], mode="clip")
-            rank[~self._possible(rows)] = -1
+            rank[~valid_steps(rows["steps"], self._precision)] = -1  # only damage leaves those
             order = (owners << 32 | np.maximum(rank, 0)).argsort()
             kept = rows.take(order[rank[order] >= 0])
             yield from Events((self.names[0], self.names[1]), kept).tables()
@@ -83,14 +83,8 @@ class Snapshot:
         rows[kind.noun] = ids[owners]
         rows[kind.other.noun] = records["id"]
         rows["steps"] = records["steps"]
-        rows["ms"] = records["ms"]
+        rows["ms"] = _believable(records["ms"], self._shard.link.now_ms())
         return owners, rows
-
-    def _possible(self, rows: NDArray[np.void]) -> NDArray[np.bool_]:
-        """Only damage leaves a record that no event could have made."""
-        possible = valid_ms(rows["ms"], now_ms() + _CLOCKS_APART_MS)
-        possible &= valid_steps(rows["steps"], self._precision)
-        return possible
 
     def _read_names(self, kind: Kind) -> list[bytes]:
         """From both directions of the dictionary, so that they survive damage to either."""
@@ -101,6 +95,18 @@ class Snapshot:
         for id, name in stored.items():
             names[int(id)] = name
         return names
+
+
+def read_erased(shard: Shard) -> dict[bytes, bytes]:
+    """A copy of a shard's erasure marks."""
+    stored = scan_hash(shard.link, shard.keys.erased)
+    times = _believable(np.array(list(map(int, stored.values())), object), shard.link.now_ms())
+    return {mark: b"%d" % ms for mark, ms in zip(stored, times, strict=True)}
+
+
+def _believable(ms: NDArray[Any], now: int) -> NDArray[Any]:
+    """A time that no event could have had becomes the present, and its rating is kept."""
+    return np.where(valid_ms(ms, now + _CLOCK_STEP_MS), ms, whole_second(now))
 
 
 def count_ratings(table: Events) -> int:

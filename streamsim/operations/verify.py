@@ -3,15 +3,15 @@
 import random
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
-from secrets import token_hex
 
 import numpy as np
 from scipy import sparse
 
-from streamsim.errors import OverloadedError, quote
+from streamsim.errors import OvertakenError, quote
 from streamsim.events.ids import KINDS, Kind
+from streamsim.operations.copying import one_history, pinning
 from streamsim.operations.follower import Follower, Stored
 from streamsim.query.scoring import Array
 from streamsim.store import pages, ratings
@@ -23,6 +23,7 @@ from streamsim.store.shard import Shard, pairs, shard_of
 _CELLS_A_PIECE = 500_000
 _IDS_A_PIECE = 2000
 _MOST_LISTED = 100
+_RESTARTS = 3
 
 
 @dataclass
@@ -47,11 +48,21 @@ def verify(
     finish_batch: Callable[[], None],
     on_progress: Callable[[int], None],
 ) -> Verification:
+    for _ in range(_RESTARTS):
+        with suppress(OvertakenError):
+            return _verify_once(catalog, sample, finish_batch, on_progress)
+    return _verify_once(catalog, sample, finish_batch, on_progress)
+
+
+def _verify_once(
+    catalog: Catalog,
+    sample: int | None,
+    finish_batch: Callable[[], None],
+    on_progress: Callable[[int], None],
+) -> Verification:
     definition, result = catalog.existing(), Verification()
     catalog.require_whole(definition)
-    with ExitStack() as stack:
-        with suppress(OverloadedError):  # then nothing is being applied, or trimmed
-            stack.enter_context(catalog.pins.member(f"verify:{token_hex(4)}"))
+    with pinning(catalog), one_history(catalog, definition):
         for shard in catalog.shards(definition):
             follower = Follower(catalog, definition, shard, finish_batch)
             check = _ShardCheck(definition, shard, follower, result)

@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
-from streamsim.errors import LogLostError
+from streamsim.errors import DamageError, LogLostError
 from streamsim.query.view import View
-from streamsim.store import health, ratings, sweep
+from streamsim.store import generations, health, ratings
 from streamsim.store.definition import FORMAT
 from streamsim.store.log import Log, backlog
 from streamsim.store.positions import order
@@ -16,15 +16,25 @@ def info(view: View) -> dict[str, Any]:
     catalog, log = view.catalog, Log(view.catalog)
     states = [State.parse(pairs(r.read(("HGETALL", r.keys.state))[0])) for r in view.shards]
     slowest = min(states, key=lambda state: order(state.position))
+    behind = view.shards[states.index(slowest)].shard
     extent = log.extent(slowest.position)
     servers = health.inspect_all([catalog.link, *(reader.shard.link for reader in view.shards)])
     problems = [problem for server in servers for problem in server.problems()]
+    problems += catalog.server.problems()
     try:
-        log.check(view.shards[states.index(slowest)].shard)
-    except LogLostError as error:
+        for state in states:
+            log.require_running(state)
+        log.check(behind)
+    except (LogLostError, DamageError) as error:
         problems.append(str(error))
-    if sweep.abandoned(catalog):
+    if generations.abandoned(catalog):
         problems.append("an interrupted rebuild or restore left a copy behind; run it again")
+    waiting, workers = backlog(extent, slowest), len(catalog.workers.alive())
+    if waiting and not workers and not _is_held(view):
+        problems.append(
+            f"no worker is running, and the backlog is {waiting:,}; "
+            f"run `streamsim worker --space {catalog.name}`"
+        )
     first = view.shards[0]
     steps = ratings.parse_range(first.read(*ratings.ask_range(first.keys.histogram)))
     tightest = min(servers, key=lambda server: server.headroom_bytes or 0)
@@ -41,12 +51,17 @@ def info(view: View) -> dict[str, Any]:
         "rejected": slowest.rejected,
         "outdated": slowest.outdated,
         "position": slowest.position,
-        "backlog": backlog(extent, slowest),
+        "backlog": waiting,
         "lag_seconds": extent.waiting_ms / 1000,
-        "workers": len(catalog.workers.alive()),
+        "workers": workers,
         "server": catalog.server.where,
         "persistence": tightest.persistence,
         "memory_used_bytes": sum(server.used_bytes for server in servers),
         "memory_headroom_bytes": tightest.headroom_bytes,
         "problems": problems,
     }
+
+
+def _is_held(view: View) -> bool:
+    """Whether someone's `wait` is applying the log."""
+    return any(reader.read(("EXISTS", reader.keys.lease))[0] for reader in view.shards)

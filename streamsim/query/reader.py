@@ -1,7 +1,8 @@
 """Reading one shard, with a bounded cache of its ids and page routes.
 
 Every read also fetches the shard's *stamp*, which changes when anything cached could be wrong:
-after an erasure, a rebuild or a drop. The query is then started again, with empty caches.
+after an erasure, a rebuild or a drop, and before the first write after Redis has restarted or
+failed over. The query is then started again, with empty caches.
 """
 
 import struct
@@ -19,7 +20,7 @@ from streamsim.store import pages, ratings
 from streamsim.store.link import Command
 from streamsim.store.pages import NO_LIMIT, PAIR, Route, Row
 from streamsim.store.ratings import TOTALS
-from streamsim.store.shard import Shard
+from streamsim.store.shard import Halt, Shard
 
 CACHED = 250_000
 _MEMOS = 2000
@@ -36,7 +37,11 @@ class ShardReader:
     def __init__(self, shard: Shard) -> None:
         self.shard = shard
         self.keys = shard.keys
-        self.stamp: bytes | None = shard.link.call("GET", shard.keys.stamp)
+        stamp, halt = shard.link.batch(
+            [("GET", self.keys.stamp), ("HGET", self.keys.state, "lost")]
+        )
+        self.stamp: bytes | None = stamp
+        self.damaged = int(halt or 0) == Halt.DAMAGED
         self._ids: tuple[dict[bytes, int], ...] = ({}, {})
         self._names: tuple[dict[int, bytes], ...] = ({}, {})
         self._routes: tuple[dict[int, Route], ...] = ({}, {})

@@ -14,7 +14,7 @@ from streamsim.query.reader import CACHED, ShardReader, StaleError
 from streamsim.store import display
 from streamsim.store.catalog import Catalog
 from streamsim.store.definition import Definition
-from streamsim.store.shard import shard_of
+from streamsim.store.shard import HALTED, shard_of
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -33,6 +33,7 @@ class View:
         self.settings = self.definition.settings
         self.context = Context(self.settings.precision.step)
         self.shards = [ShardReader(shard) for shard in catalog.shards(self.definition)]
+        self._damaged = any(reader.damaged for reader in self.shards)
         self._labels: tuple[dict[bytes, str | None], ...] = ({}, {})
         self._hidden: dict[Kind, set[bytes]] = {}
         self._hidden_ids: dict[tuple[ShardReader, Kind], NDArray[Any]] = {}
@@ -72,6 +73,11 @@ class View:
             raise StaleError
 
     def require(self, kind: Kind) -> None:
+        """Raise unless the space has sound pairs of this kind."""
+        if self._damaged:
+            for reader in self.shards:
+                reader.read()  # it may have been rebuilt since
+            raise DamageError(HALTED)
         if kind not in self.settings.kinds and self.exists:
             raise SettingsError(
                 f"the space {self.catalog.name!r} compares only {kind.other.plural}; "

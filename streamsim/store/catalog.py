@@ -16,7 +16,8 @@ from streamsim.store.scripts import Script
 from streamsim.store.servers import Server
 from streamsim.store.shard import Shard
 
-_SWITCH = Script("switch")
+_CREATE = Script("create")
+_WORKERS_REMEMBERED_MS = 86_400_000  # see `witness.py`
 
 
 class Catalog:
@@ -27,7 +28,7 @@ class Catalog:
         self.name = name
         self.keys = SpaceKeys(name)
         self.link = server.link(self.keys.tag)
-        self.workers = Roster(self.link, self.keys.workers)
+        self.workers = Roster(self.link, self.keys.workers, _WORKERS_REMEMBERED_MS)
         self.pins = Roster(self.link, self.keys.pins)
         """Whoever needs the log not to be trimmed for now."""
         self.requested = {key: value for key, value in requested.items() if value is not None}
@@ -35,6 +36,11 @@ class Catalog:
         """What the settings will be if this process is the one to create the space."""
         self._known: Definition | None = None
         self._shards: tuple[str, list[Shard]] = "", []
+
+    def stored(self) -> Definition | None:
+        """`read`, whatever the caller asked for."""
+        text = self.link.call("HGET", self.keys.meta, "definition")
+        return Definition.parse(text) if text else None
 
     def read(self) -> Definition | None:
         """The current definition, or `None` if the space has not been created."""
@@ -69,33 +75,26 @@ class Catalog:
             return definition
         raise InputError(f"there is no space {self.name!r} at {self.server.where}; check the name")
 
-    def switch(self, old: Definition | None, new: Definition) -> bool:
-        """Make a drafted generation the current one, if `old` still is."""
-        texts = old.text if old else b"", new.text
-        for shard in self.shards(new):
-            shard.link.write([shard.restamp()])  # its replicas must have it before the old one goes
-        (switched,) = self.link.write([("EVALSHA", _SWITCH.sha, 1, self.keys.meta, *texts)])
-        self.retire_previous()
-        return bool(switched)
-
     def retire_previous(self) -> None:
         """Finish a switch. Workers do this too, in case whoever switched died before it could."""
         if text := self.link.call("HGET", self.keys.meta, "retired"):
             for shard in self.shards(Definition.parse(text)):
                 shard.retire()
-            self.link.call("HDEL", self.keys.meta, "retired")
 
     def ensure(self, settings: Settings | None = None) -> Definition:
         """The current definition, creating the space if need be."""
         while (definition := self.read()) is None:
-            health.require_safe(self.link)
             rounding = self.precision(None).rounding
-            draft = self.draft(settings or self.proposed, rounding, [token_hex(16)])
-            self.link.write([("HSETNX", self.keys.meta, "definition", draft.text)])
-            if self.link.call("HGET", self.keys.meta, "definition") != draft.text:
-                for shard in self.shards(draft):  # another process was first
-                    shard.link.call("DEL", shard.keys.stamp)
+            self.create(self.draft(settings or self.proposed, rounding, [token_hex(16)]))
         return definition
+
+    def create(self, draft: Definition) -> Definition:
+        """Make a draft the first definition. Returns another if another process was first."""
+        (text,) = self.link.write([("EVALSHA", _CREATE.sha, 1, self.keys.meta, draft.text)])
+        if text != draft.text:
+            for shard in self.shards(draft):
+                shard.retire()
+        return Definition.parse(text)
 
     def require_whole(self, definition: Definition) -> None:
         """Raise if a shard has vanished, other than by a drop or a rebuild."""
@@ -106,6 +105,7 @@ class Catalog:
     def draft(self, settings: Settings, rounding: Rounding, secrets: Sequence[str]) -> Definition:
         """Start a generation. A shard is alive for as long as it has a stamp."""
         settings.precision.bounds  # noqa: B018  (raises if `decimals` cannot hold `scale`)
+        health.require_safe(self.link)
         definition = Definition.new(settings, rounding, secrets)
         for shard in self.shards(definition):
             shard.link.write([shard.restamp(new=True)])

@@ -1,10 +1,11 @@
 """Labels and hidden ids. They are keyed by name, beside the log, and so outlive a rebuild."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 
 from streamsim.events.ids import Kind
 from streamsim.store.catalog import Catalog
+from streamsim.store.definition import Definition
 from streamsim.store.entries import Erasure
 from streamsim.store.link import Command
 from streamsim.store.positions import order
@@ -14,14 +15,34 @@ _LABELS_A_WRITE = 5000
 
 def set_labels(catalog: Catalog, kind: Kind, labels: Mapping[bytes, bytes]) -> None:
     """An empty label removes the one there is."""
-    key, listed = catalog.keys.labels[kind], list(labels.items())
+    _write_labels(catalog, catalog.keys.labels[kind], labels)
+    _announce(catalog)
+
+
+def draft(
+    catalog: Catalog,
+    definition: Definition,
+    kind: Kind,
+    labels: Mapping[bytes, bytes],
+    hidden: list[bytes],
+) -> list[bytes]:
+    """Write these among a draft's keys. Returns each such key, and the key it is to replace."""
+    keys = catalog.keys.labels[kind], catalog.keys.hidden[kind]
+    labels_key, hidden_key = (catalog.keys.drafted(key, definition.generation) for key in keys)
+    _write_labels(catalog, labels_key, labels)
+    for at in range(0, len(hidden), _LABELS_A_WRITE):
+        catalog.link.call("SADD", hidden_key, *hidden[at : at + _LABELS_A_WRITE])
+    return [labels_key, keys[0], hidden_key, keys[1]]
+
+
+def _write_labels(catalog: Catalog, key: bytes, labels: Mapping[bytes, bytes]) -> None:
+    listed = list(labels.items())
     for at in range(0, len(listed), _LABELS_A_WRITE):
         some = listed[at : at + _LABELS_A_WRITE]
         kept = list(chain.from_iterable(each for each in some if each[1]))
         removed = [name for name, label in some if not label]
         commands = [("HSET", key, *kept), ("HDEL", key, *removed)]
         catalog.link.write([command for command in commands if len(command) > 2])
-    _announce(catalog)
 
 
 def set_hidden(catalog: Catalog, kind: Kind, names: list[bytes], hidden: bool) -> None:
@@ -39,20 +60,20 @@ def labels(catalog: Catalog, kind: Kind, names: list[bytes]) -> list[str | None]
     return [label.decode() if label else None for label in stored]
 
 
-def forget_once(catalog: Catalog, erasures: Sequence[Erasure]) -> None:
+def unforgotten(catalog: Catalog, erasures: Sequence[Erasure]) -> list[Erasure]:
     """A slower shard, or a rebuild, must not take away a label that was set after the erasure."""
     done = order(str(catalog.link.call("HGET", catalog.keys.meta, "forgotten") or b"0", "ascii"))
-    if fresh := [each for each in erasures if order(each.position) > done]:
-        forget(catalog, [each[:2] for each in fresh])
-        catalog.link.call("HSET", catalog.keys.meta, "forgotten", fresh[-1].position)
+    return [each for each in erasures if order(each.position) > done]
 
 
-def forget(catalog: Catalog, ids: Iterable[tuple[Kind, bytes]]) -> None:
+def forget(catalog: Catalog, erasures: Sequence[Erasure], mark: str) -> None:
+    """`mark` is the position of one that follows them in the log."""
     keys = catalog.keys
     commands: list[Command] = []
-    for kind, name in ids:
+    for kind, name, _, _ in erasures:
         commands += ("HDEL", keys.labels[kind], name), ("SREM", keys.hidden[kind], name)
-    catalog.link.batch(commands)
+    done = "forgotten", erasures[-1].position, "erased_until", mark
+    catalog.link.batch([*commands, ("HSET", keys.meta, *done)])
 
 
 def _announce(catalog: Catalog) -> None:

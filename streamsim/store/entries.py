@@ -24,7 +24,7 @@ _NEEDED_FIELDS = {
     b"unrate": (b"user", b"item"),
     b"erase_user": (b"user",),
     b"erase_item": (b"item",),
-    b"mark": (),  # changes nothing; it gives a rebuild a position to start from
+    b"mark": (),
 }
 # Other fields are ignored, but ignoring one of these would change what the producer meant.
 _MISSPELT = re.compile(rb"op|operation|ts|time|time.?sta?mp.*", re.IGNORECASE)
@@ -40,6 +40,10 @@ class Erasure(NamedTuple):
 class Packed(NamedTuple):
     events: Events
     decimals: int
+
+
+def size_bytes(fields: Fields) -> int:
+    return sum(map(len, fields))
 
 
 def checksum(fields: Fields) -> int:
@@ -61,7 +65,12 @@ def plain(user: bytes, item: bytes, rating: str | None, ms: int) -> Fields:
     return fields
 
 
-MARK: Fields = [b"op", b"mark"]
+MARK: Fields = [b"op", b"mark", b"padding", b" " * 4096]
+"""An entry that changes nothing, so that those before it can be trimmed.
+
+Redis frees a stream in nodes of 4 kB. Until then, a trimmed entry is still in its memory and its
+snapshots. The padding starts a new node.
+"""
 
 
 def invalid(reason: str, value: bytes) -> Fields:

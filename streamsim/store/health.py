@@ -7,6 +7,7 @@ from streamsim.errors import ServerError
 from streamsim.store.link import Link
 
 _NEARLY_FULL_BYTES = 4_000_000  # a commit needs room for a slice, and for Redis's copy of it
+_DEFAULT_QUERY_BYTES = 2**30
 _EVICTION = (
     "Redis has maxmemory-policy {}, which can silently drop stored data; "
     "set maxmemory-policy to noeviction"
@@ -32,23 +33,48 @@ class Health(NamedTuple):
         return found
 
 
+def require_version(link: Link) -> None:
+    """An older Redis does not count a stream's entries, so a loss could not be told."""
+    version = info(link, "server").get("redis_version", "7")
+    if int(version.partition(".")[0]) < 7:
+        raise ServerError(
+            f"the server is Redis {version}, and streamsim needs Redis 7 or later, or Valkey; "
+            "upgrade it, or give the URL of another"
+        )
+
+
+def history(link: Link) -> str:
+    """Changes whenever the server may have gone back in time. Empty if it does not say."""
+    found = info(link, "server", "replication")
+    return found.get("run_id", "") + found.get("master_replid", "")
+
+
+def write_limit_bytes(link: Link) -> int:
+    """How much one transaction may hold, with room to spare, before the server hangs up."""
+    try:
+        _, limit = link.call("CONFIG", "GET", "client-query-buffer-limit")
+    except (ServerError, ValueError):  # managed services refuse CONFIG
+        limit = _DEFAULT_QUERY_BYTES
+    return int(limit) // 4
+
+
 def require_safe(link: Link) -> None:
     """Raise if the server could evict what is written to it."""
-    if policy := _evicting(_info(link, "memory")):
+    if policy := _evicting(info(link, "memory")):
         raise ServerError(_EVICTION.format(policy))
 
 
 def inspect(link: Link) -> Health:
-    info = _info(link, "server", "memory", "persistence")
-    used = int(info.get("used_memory", 0))
-    limit = int(info.get("maxmemory", 0)) or int(info.get("total_system_memory", 0))
-    counted = used - int(info.get("mem_not_counted_for_evict", 0))
+    found = info(link, "server", "memory", "persistence")
+    used = int(found.get("used_memory", 0))
+    limit = int(found.get("maxmemory", 0)) or int(found.get("total_system_memory", 0))
+    counted = used - int(found.get("mem_not_counted_for_evict", 0))
     return Health(
-        info.get("run_id", ""),
+        found.get("run_id", ""),
         used,
         max(0, limit - counted) if limit else None,
-        _evicting(info),
-        _persistence(link, info),
+        _evicting(found),
+        _persistence(link, found),
     )
 
 
@@ -63,7 +89,7 @@ def _evicting(info: dict[str, str]) -> str | None:
     return policy if policy.startswith("allkeys") else None
 
 
-def _info(link: Link, *sections: str) -> dict[str, str]:
+def info(link: Link, *sections: str) -> dict[str, str]:
     try:
         text = link.call("INFO", *sections).decode(errors="replace")
     except ServerError:  # not allowed, or not a real server

@@ -19,7 +19,7 @@ class SpaceKeys:
                 f"{quote(space)} cannot name a space; use 1 to 64 letters, digits and _ . -"
             )
         self.tag = space
-        prefix = f"streamsim:{{{space}}}:".encode()
+        self._prefix = prefix = f"streamsim:{{{space}}}:".encode()
         self.log = prefix + b"events"
         self.clock = prefix + b"clock"
         self.meta = prefix + b"meta"
@@ -27,6 +27,10 @@ class SpaceKeys:
         self.pins = prefix + b"pins"
         self.labels = _for_each_kind(prefix, b"labels")
         self.hidden = _for_each_kind(prefix, b"hidden")
+
+    def drafted(self, key: bytes, generation: str) -> bytes:
+        """Where a restore prepares one of these keys. It goes with the generation if that fails."""
+        return b"%b%b:%b" % (self._prefix, generation.encode(), key.removeprefix(self._prefix))
 
 
 class ShardKeys:

@@ -5,9 +5,10 @@ trip does, and because they retry writes whose reply was lost, which applies the
 """
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import Any, TypeAlias
 from weakref import WeakSet
@@ -15,7 +16,13 @@ from weakref import WeakSet
 import hiredis
 from redis import exceptions as driver
 
-from streamsim.errors import OverloadedError, ServerError, StreamsimError, UnavailableError
+from streamsim.errors import (
+    BusyError,
+    OverloadedError,
+    ServerError,
+    StreamsimError,
+    UnavailableError,
+)
 from streamsim.store.scripts import Script
 
 Command: TypeAlias = tuple[Any, ...]
@@ -36,11 +43,16 @@ _NOT_RUN = (
     driver.ReadOnlyError,
     driver.TryAgainError,
 )
+_BUSY = re.compile(r"(^|because of: )BUSY ")  # alone, or as the reason that EXEC was refused
 _BROKEN = (driver.ConnectionError, driver.TimeoutError, driver.InvalidResponse)
 
 
 class InterruptedSessionError(UnavailableError):
     """A session's connection broke or was redirected. A new one may well work."""
+
+
+class BrokenSessionError(InterruptedSessionError):
+    """It broke."""
 
 
 def send(connection: Connection, packed: Sequence[Buffer]) -> None:
@@ -57,6 +69,23 @@ def _coalesced(packed: Sequence[Buffer]) -> Iterator[Buffer]:
 def receive(connection: Connection, count: int) -> list[Any]:
     read = connection.read_response
     return [read() for _ in range(count)]
+
+
+class Session:
+    """One connection, for a conversation that cannot be retried."""
+
+    def __init__(self, connection: Connection, dial: Callable[[], Connection]) -> None:
+        self.connection = connection
+        self._dial = dial
+
+    def reopen_if_closed(self) -> bool:
+        """Redis may hang up on a client that is idle. Returns whether it had."""
+        with suppress(driver.ConnectionError):
+            if not self.connection.can_read():
+                return False
+        self.connection.disconnect()
+        self.connection = self._dial()
+        return True
 
 
 class Link:
@@ -101,7 +130,8 @@ class Link:
         while packed:
             sent = False
             try:
-                with self._borrow(probe=once) as connection:
+                with self._borrow(probe=once) as session:
+                    connection = session.connection
                     if load_scripts:
                         send(connection, [pack(("SCRIPT", "LOAD", s.source)) for s in Script.known])
                         receive(connection, len(Script.known))
@@ -114,10 +144,15 @@ class Link:
                     continue
                 in_doubt = once and sent and _broke(error)
                 if in_doubt or not _passing(error) or (pause and time.monotonic() > deadline):
-                    raise self._translate(error, in_doubt) from None
+                    raise self.translate(error, in_doubt) from None
             time.sleep(pause)
             pause = min(2 * pause + 0.01, 0.2)
         return []
+
+    def now_ms(self) -> int:
+        """By the server's clock."""
+        seconds, micros = self.call("TIME")
+        return int(seconds) * 1000 + int(micros) // 1000
 
     def write(self, commands: Sequence[Command], *, once: bool = False) -> list[Any]:
         """`batch`, acknowledged only when the replicas that the URL asks for have it too."""
@@ -132,14 +167,15 @@ class Link:
         return replies
 
     @contextmanager
-    def session(self) -> Iterator[Connection]:
-        """One connection, for a conversation that cannot be retried."""
+    def session(self) -> Iterator[Session]:
         try:
-            with self._borrow(probe=False) as connection:
-                yield connection
+            with self._borrow(probe=True) as session:
+                yield session
         except driver.RedisError as error:
-            translated = self._translate(error)
-            raise (InterruptedSessionError(translated) if _passing(error) else translated) from None
+            if not _passing(error):
+                raise self.translate(error) from None
+            kind = BrokenSessionError if _broke(error) else InterruptedSessionError
+            raise kind(self.translate(error)) from None
 
     def close(self) -> None:
         idle, self._idle = self._idle, []
@@ -147,24 +183,24 @@ class Link:
             connection.disconnect()
 
     @contextmanager
-    def _borrow(self, *, probe: bool) -> Iterator[Connection]:
+    def _borrow(self, *, probe: bool) -> Iterator[Session]:
         try:
-            connection = self._idle.pop()
+            session = Session(self._idle.pop(), self._dial)
         except IndexError:
-            connection = self._dial()
+            session = Session(self._dial(), self._dial)
         try:
             # Finding out now that the server hung up leaves no doubt about what it received.
-            if probe and connection.can_read():
-                raise driver.ConnectionError("the connection was closed")
-            yield connection
+            if probe:
+                session.reopen_if_closed()
+            yield session
         except BaseException as error:
-            connection.disconnect()
+            session.connection.disconnect()
             if _passing(error):
                 self.close()  # the others lead to the same server
             raise
-        self._idle.append(connection)
+        self._idle.append(session.connection)
 
-    def _translate(self, error: driver.RedisError, in_doubt: bool = False) -> StreamsimError:
+    def translate(self, error: Exception, in_doubt: bool = False) -> StreamsimError:
         if isinstance(error, driver.OutOfMemoryError) or "OOM command not allowed" in str(error):
             return OverloadedError(
                 f"Redis at {self._where} is out of memory. Lookups still work; raise its "
@@ -185,6 +221,8 @@ class Link:
                 "a producer gave an entry the last possible id, so the log takes no more. Run "
                 "`streamsim backup`, `drop` and `restore`, and have producers pass * to XADD"
             )
+        if isinstance(error, driver.BusyLoadingError) or _BUSY.search(cause):
+            return BusyError(f"Redis at {self._where} is busy ({cause}); try again soon")
         if isinstance(error, driver.MovedError) and self._patience_seconds < 1:
             return UnavailableError(f"Redis at {self._where} is a cluster; use redis+cluster://")
         if _passing(error) or cause.startswith(("MISCONF", "NOREPLICAS", "UNBLOCKED")):

@@ -2,23 +2,27 @@
 
 import json
 from contextlib import suppress
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
-from streamsim.errors import LogLostError, OverloadedError
+from streamsim.errors import DamageError, LogLostError, OverloadedError
+from streamsim.events.ids import Kind
 from streamsim.events.table import Events
-from streamsim.store import clock, entries
+from streamsim.store import clock, entries, health
 from streamsim.store.catalog import Catalog
 from streamsim.store.definition import Definition
 from streamsim.store.entries import Fields
 from streamsim.store.link import Command
 from streamsim.store.positions import START, order
 from streamsim.store.scripts import Script
-from streamsim.store.shard import Shard, State, pairs
+from streamsim.store.shard import HALTED, Halt, Shard, State
 
 Entry: TypeAlias = tuple[bytes, Fields]
 
 _LARGE_BYTES = 50_000
-_EXTENT = Script("log_extent")
+_ALWAYS_TAKEN_BYTES = 250_000  # Redis's limit on a write cannot be set below 1 MB
+_EXTENT, _TRIM = Script("log_extent"), Script("trim")
 
 
 class Extent(NamedTuple):
@@ -61,17 +65,30 @@ class Log:
         (position,) = self._link.write([("XADD", self._key, "*", *fields)], once=True)
         return str(position, "ascii")
 
+    def append_erasure(self, kind: Kind, name: bytes) -> str:
+        """With a mark after it, since the last entry is never trimmed."""
+        added = (entries.erasure(kind, name), entries.MARK)
+        return self._transact([("XADD", self._key, "*", *fields) for fields in added])
+
     def append_table(self, events: Events, decimals: int) -> str:
-        commands: list[Command] = [
-            ("MULTI",),
-            ("XADD", self._key, "*", *entries.packed(events, decimals)),
-            # Redis counts entries. With this, the backlog is known in events without a scan.
-            ("HINCRBY", self._meta, "packed", len(events.rows) - 1),
-            ("EXEC",),
-        ]
-        position = self._link.write(commands, once=True)[-1][0]
+        fields = entries.packed(events, decimals)
+        size, half = entries.size_bytes(fields), len(events.rows) // 2
+        if size > _ALWAYS_TAKEN_BYTES and size > self._write_limit_bytes:
+            self.append_table(events.take(slice(half)), decimals)
+            return self.append_table(events.take(slice(half, None)), decimals)
+        # Redis counts entries. With this, the backlog is known in events without a scan.
+        counting = "HINCRBY", self._meta, "packed", len(events.rows) - 1
+        return self._transact([counting, ("XADD", self._key, "*", *fields)])
+
+    @cached_property
+    def _write_limit_bytes(self) -> int:
+        return health.write_limit_bytes(self._link)
+
+    def _transact(self, commands: list[Command]) -> str:
+        """Returns the position that the last command gives."""
+        position = self._link.write([("MULTI",), *commands, ("EXEC",)], once=True)[-1][-1]
         if isinstance(position, Exception):
-            raise LogLostError(f"the log is not a stream ({position}); delete that key")
+            raise self._link.translate(position)
         return str(position, "ascii")
 
     def extent(self, after: str = "") -> Extent:
@@ -117,17 +134,45 @@ class Log:
                 raise self.lost(START)
         elif not anchored or entries.checksum(anchored[0][1]) != checksum:
             raise self.lost(after)
-        elif sum(map(len, anchored[0][1])) > _LARGE_BYTES:
+        elif entries.size_bytes(anchored[0][1]) > _LARGE_BYTES:
             self._large_anchor = after  # not worth fetching again until something follows it
         return found[0][1] if found else []
 
     def check(self, shard: Shard) -> None:
-        """Raise if the log no longer continues from where a shard is."""
+        """Raise if a shard has halted, or the log no longer continues from where it is."""
         state = shard.read_state()
-        if state.lost:
-            raise self.lost(state.position)
+        self.require_running(state)
         # If the state has changed, it was a worker that trimmed the log.
         if not self.extent().continues_from(state.position) and shard.read_state() == state:
+            raise self.lost(state.position)
+
+    def had(self, position: str, checksum: int) -> bool:
+        """Whether an entry is in the log, or may have been trimmed from it."""
+        found = self._link.call("XRANGE", self._key, position, position)
+        if found:
+            return entries.checksum(found[0][1]) == checksum
+        return position == START or order(self.extent().first or START) > order(position)
+
+    def continues(self, state: State) -> bool:
+        """Whether all that was logged after a state's position is there."""
+        if state.lost and state.lost != Halt.DAMAGED:
+            return False
+        try:
+            self.read(state.position, state.checksum, count=1, block_ms=0)
+        except LogLostError:
+            return False
+        return self.extent().continues_from(state.position)
+
+    def require_running(self, state: State) -> None:
+        if state.lost == Halt.DAMAGED:
+            raise DamageError(HALTED)
+        if state.lost == Halt.SPACE_LOST:
+            raise LogLostError(
+                f"Redis lost all of {self._catalog.name!r}, as by FLUSHALL or a restart with no "
+                "data. Run `streamsim restore --replace` with a backup, or `streamsim rebuild` to "
+                "go on without what it held"
+            )
+        if state.lost:
             raise self.lost(state.position)
 
     def lost(self, position: str) -> LogLostError:
@@ -137,34 +182,36 @@ class Log:
             "stored ratings and what the log still holds, then resend recent events"
         )
 
+    def applied(self, definition: Definition) -> list[str]:
+        """For each shard, a position up to which it is known to have applied the log soundly."""
+        stored = self._link.call("HMGET", self._meta, *_applied_fields(definition))
+        return [position.decode() if position else START for position in stored]
+
+    def start_shards(self, definition: Definition, position: str) -> None:
+        """Note that a new generation needs nothing from before this position."""
+        fields = ((field, position) for field in _applied_fields(definition))
+        self._link.call("HSET", self._meta, *chain.from_iterable(fields))
+
     def trim(self, definition: Definition, shard: int, position: str) -> bool:
         """Note a shard's position, and drop the entries that no shard needs any longer.
 
         Returns whether there is nothing more to do for this position.
         """
-        keys = self._catalog.keys
-        stored, pinned = self._link.batch([("HGETALL", keys.meta), ("EXISTS", keys.pins)])
-        meta = {field.decode(): value.decode() for field, value in pairs(stored).items()}
-        if meta.get("definition") != definition.text.decode():
-            return False
-        fields = [f"applied:{definition.generation}:{i}" for i in range(definition.settings.shards)]
-        grace_seconds = self._catalog.server.trim_grace_seconds
-        noted = START if grace_seconds else position
-        with suppress(OverloadedError):  # trimming makes room, so it goes ahead regardless
-            if grace_seconds:
-                noted = self._aged(f"{fields[shard]}:next", position, grace_seconds)
-            if noted != START:
-                meta[fields[shard]] = noted
-                self._link.call("HSET", keys.meta, fields[shard], noted)
-        oldest = min((meta.get(field, START) for field in fields), key=order)
-        if oldest != START and not pinned:
-            self._link.batch([("XTRIM", key, "MINID", oldest) for key in (keys.log, keys.clock)])
-        return noted == position and not pinned
+        keys, field = self._catalog.keys, _applied_fields(definition)[shard]
+        applied, noted = self.applied(definition), position
+        if grace_seconds := self._catalog.server.trim_grace_seconds:
+            noted = self._aged(f"{field}:next", position, grace_seconds)
+        applied[shard] = max(applied[shard], noted, key=order)
+        names = keys.meta, keys.pins, keys.log, keys.clock
+        arguments = definition.text, min(applied, key=order), field, applied[shard]
+        trimmed = self._link.call("EVALSHA", _TRIM.sha, len(names), *names, *arguments)
+        return bool(trimmed) and noted == position
 
     def trim_for(self, definition: Definition) -> None:
         """Trim on behalf of shards that may have no worker."""
         for shard in self._catalog.shards(definition):
-            self.trim(definition, shard.index, shard.read_state().position)
+            if not (state := shard.read_state()).lost:
+                self.trim(definition, shard.index, state.position)
 
     def _aged(self, field: str, position: str, grace_seconds: float) -> str:
         """A position that the shard reached at least the grace period ago, else the start."""
@@ -172,5 +219,10 @@ class Log:
         aged, since = json.loads(stored) if stored else (START, 0)
         if int(now) - since < grace_seconds:
             return START
-        self._link.call("HSET", self._meta, field, json.dumps([position, int(now)]))
+        with suppress(OverloadedError):  # trimming makes room, so it goes ahead regardless
+            self._link.call("HSET", self._meta, field, json.dumps([position, int(now)]))
         return str(aged)
+
+
+def _applied_fields(definition: Definition) -> list[str]:
+    return [f"applied:{definition.generation}:{i}" for i in range(definition.settings.shards)]

@@ -10,6 +10,18 @@ START = "0-0"
 _POSITION = re.compile(r"(\d{1,20})(?:-(\d{1,20}))?", re.ASCII)
 
 
+class Furthest:
+    """The furthest entry that a process has read. Redis must still have it, or be past it."""
+
+    def __init__(self) -> None:
+        self.entry = START, 0
+        """Its position and checksum."""
+
+    def note(self, position: str, checksum: int) -> None:
+        if order(position) > order(self.entry[0]):
+            self.entry = position, checksum
+
+
 def order(position: str) -> tuple[int, int]:
     """A position as two numbers that compare in log order."""
     match = isinstance(position, str) and _POSITION.fullmatch(position)

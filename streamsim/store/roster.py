@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from streamsim.errors import RetryableError, StreamsimError
-from streamsim.store.link import Command, Link
+from streamsim.store.link import Link
+from streamsim.store.scripts import Script
 
 LIFE_MS = 3000
 """How long a registration or a lease outlasts its process."""
+
+_JOIN = Script("roster_join")
 
 
 @contextmanager
@@ -31,22 +34,25 @@ def renewing(renew: Callable[[], object]) -> Iterator[None]:
 
 
 class Roster:
-    def __init__(self, link: Link, key: bytes) -> None:
+    """Joining works when memory is full."""
+
+    def __init__(self, link: Link, key: bytes, memory_ms: int = 0) -> None:
+        """A name that did not leave is remembered for `memory_ms` after it has run out."""
         self._link = link
         self._key = key
+        self._memory_ms = memory_ms
 
-    def alive(self, joining: str | None = None) -> list[str]:
-        """The names in order, after registering or renewing one."""
-        seconds, micros = self._link.call("TIME")
-        now_ms = int(seconds) * 1000 + int(micros) // 1000
-        commands: list[Command] = [
-            ("ZREMRANGEBYSCORE", self._key, "-inf", now_ms),
-            ("ZADD", self._key, now_ms + LIFE_MS, joining),
-            ("PEXPIRE", self._key, LIFE_MS),
-            ("ZRANGEBYSCORE", self._key, now_ms, "+inf"),
-        ]
-        replies = self._link.batch(commands if joining else commands[-1:])
-        return sorted(name.decode() for name in replies[-1])
+    def alive(self) -> list[str]:
+        return _sorted(self._link.call("ZRANGEBYSCORE", self._key, self._link.now_ms(), "+inf"))
+
+    def remembers(self, name: str) -> bool:
+        return name in _sorted(self._link.call("ZRANGEBYSCORE", self._key, "-inf", "+inf"))
+
+    def join(self, name: str) -> tuple[bool, list[str]]:
+        """Register or renew a name. Returns whether it was new, and those that are alive."""
+        arguments = name, LIFE_MS, self._memory_ms
+        added, alive = self._link.call("EVALSHA", _JOIN.sha, 1, self._key, *arguments)
+        return bool(added), _sorted(alive)
 
     def leave(self, name: str) -> None:
         with suppress(RetryableError):  # if Redis is away, the registration runs out by itself
@@ -54,9 +60,13 @@ class Roster:
 
     @contextmanager
     def member(self, name: str) -> Iterator[None]:
-        self.alive(name)
+        self.join(name)
         try:
-            with renewing(lambda: self.alive(name)):
+            with renewing(lambda: self.join(name)):
                 yield
         finally:
             self.leave(name)
+
+
+def _sorted(names: list[bytes]) -> list[str]:
+    return sorted(map(bytes.decode, names))

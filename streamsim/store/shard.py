@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from enum import IntEnum
 from secrets import token_hex
 from typing import Any, NamedTuple
 from zlib import crc32
 
 from streamsim.store.keys import ShardKeys
 from streamsim.store.link import Command, Link
+from streamsim.store.scripts import Script
+
+HALTED = "a worker has stopped because of that"
 
 
 def pairs(flat: Iterable[Any]) -> dict[Any, Any]:
@@ -21,6 +25,17 @@ def shard_of(name: bytes, shards: int) -> int:
     return crc32(name) % shards
 
 
+class Halt(IntEnum):
+    """Why a shard must not go on until it is rebuilt."""
+
+    LOG_LOST = 1
+    SPACE_LOST = 2
+    DAMAGED = 3
+
+
+_HALT = Script("halt", SPACE_LOST=int(Halt.SPACE_LOST))
+
+
 @dataclass(slots=True)
 class State:
     """The fields of a shard's `state` hash that a batch moves forward."""
@@ -30,7 +45,7 @@ class State:
     checksum: int = 0
     """That entry's, to notice if Redis issues its position again."""
     lost: int = 0
-    """1 once a worker has found that the log does not continue from here."""
+    """A `Halt`, or 0."""
     events: int = 0
     rejected: int = 0
     outdated: int = 0
@@ -44,12 +59,15 @@ class State:
     user_ids: int = 0
     """The dense ids ever issued, and likewise `item_ids`."""
     item_ids: int = 0
+    first: str = ""
+    """The first log entry that the space ever applied, if that is known."""
 
     @classmethod
     def parse(cls, stored: dict[bytes, bytes]) -> "State":
-        state = cls(position=stored.get(b"position", b"0-0").decode())
-        for name in _STATE_FIELDS[1:]:
-            setattr(state, name, int(stored.get(name.encode(), 0)))
+        state = cls()
+        for name in _STATE_FIELDS:
+            if value := stored.get(name.encode()):
+                setattr(state, name, value.decode() if name in _TEXT_FIELDS else int(value))
         return state
 
     def since(self, before: "State") -> list[str | int]:
@@ -62,6 +80,7 @@ class State:
 
 
 _STATE_FIELDS = [field.name for field in fields(State)]
+_TEXT_FIELDS = {"position", "first"}
 
 
 class Cursor(NamedTuple):
@@ -84,6 +103,8 @@ class Progress(NamedTuple):
     """A worker has the lease."""
     alive: bool
     """It has not been dropped or rebuilt."""
+    first: str
+    """As in `State`, once the position is reached."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,11 +127,17 @@ class Shard:
                 ("EXISTS", self.keys.stamp),
             ]
         )
-        return Progress(bool(moved and alive), bool(held), bool(alive))
+        _, (_, first) = moved[0][1][0] if moved else (None, (None, b""))
+        return Progress(bool(moved and alive), bool(held), bool(alive), first.decode())
 
-    def announce(self, position: str) -> Command:
-        """The command that wakes waiters. `progress` is a stream of one entry, with this id."""
-        return ("XADD", self.keys.progress, "MAXLEN", 1, position, "", "")
+    def announce(self, state: State) -> Command:
+        """The command that wakes waiters. `progress` is a stream of one entry: the position."""
+        return ("XADD", self.keys.progress, "MAXLEN", 1, state.position, "first", state.first)
+
+    def halt(self, reason: Halt) -> None:
+        """Record a loss or damage, so that restarting the worker does not pass over it."""
+        keys = self.keys.state, self.keys.stamp
+        self.link.call("EVALSHA", _HALT.sha, 2, *keys, int(reason), token_hex(4))
 
     def retire(self) -> None:
         """Stop its worker and turn its readers away, ahead of the removal of its other keys."""

@@ -47,6 +47,13 @@ def size_bytes(content: Content) -> int:
     return len(content.user) + len(content.item) + 2 + EVENT.itemsize
 
 
+def forget(catalog: Catalog) -> None:
+    """For when logged records may be gone, so that a source can be read again."""
+    fields = catalog.link.call("HKEYS", catalog.keys.meta)
+    if noted := [field for field in fields if field.startswith(b"source:")]:
+        catalog.link.call("HDEL", catalog.keys.meta, *noted)
+
+
 class Source:
     def __init__(self, catalog: Catalog, name: str) -> None:
         self._link = catalog.link

@@ -1,13 +1,13 @@
 """Something else has changed a key that the worker is about to use."""
 
-import gc
-import weakref
-
 import pytest
 
 import streamsim
 from streamsim.errors import DamageError
 from streamsim.store.pages import HEADER
+from tests.support.commands import run
+from tests.support.histories import play, random_events
+from tests.support.model import Model, assert_matches
 
 
 @pytest.fixture
@@ -35,14 +35,23 @@ def test_a_partner_that_was_never_issued(server, keys):
         space.wait(space.rate("a", "x", 1.5))  # another factor, so the page is folded
 
 
-def test_a_discarded_cache_is_freed_at_once(server, five_users):
-    (consumers,) = five_users.waiter._consumers.values()
-    cache = weakref.ref(consumers[0]._mirror.ring.data)
-    other = streamsim.connect(server.url, five_users.name)
-    other.wait(other.rate("a", "x", 1))
-    gc.disable()
-    try:
-        five_users.wait(five_users.rate("b", "x", 1))
-        assert cache() is None
-    finally:
-        gc.enable()
+def test_half_a_commit_is_recorded(own_server):
+    """A script's commands are checked against the ACL only when EXEC has begun."""
+    space, model = streamsim.connect(own_server.url), Model()
+    play(space, model, random_events(1, 300, users=40))
+    space.wait()
+    reader = streamsim.connect(own_server.url)
+    assert reader.users.similarity("u1", "u2").overlap
+    own_server.client.execute_command("ACL", "SETUSER", "w", "on", ">p", "~*", "+@all", "-append")
+    play(space, model, random_events(2, 60, users=40))
+    limited = own_server.url.replace("//", "//w:p@")
+    assert "damaged" in run("worker", "--burst", "--url", limited, expect=1).stderr
+    assert {"context": "lua", "object": "append"}.items() <= own_server.client.acl_log()[0].items()
+
+    assert "damaged" in run("worker", "--burst", "--url", own_server.url, expect=1).stderr
+    assert "damaged" in space.info()["problems"][0]
+    with pytest.raises(DamageError):
+        reader.users.similarity("u1", "u2")
+    space.rebuild()
+    assert_matches(reader, model)
+    assert space.info()["problems"] == []

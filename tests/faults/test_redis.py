@@ -45,7 +45,7 @@ def test_the_workers_reply_is_lost(own_server, space, request_has):
 )
 def test_a_producers_reply_is_lost(own_server, space, send):
     with Proxy(own_server) as proxy:
-        proxy.lose_reply_to = b"XADD"
+        proxy.lose_reply_to = b"\nXADD\r"
         with pytest.raises(UnavailableError, match="may or may not have been logged"):
             send(streamsim.connect(proxy.url, compare="both"))
     assert proxy.lost == own_server.client.xlen(LOG) == 1

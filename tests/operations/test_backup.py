@@ -1,5 +1,9 @@
 import gzip
+import resource
 import stat
+import subprocess
+from functools import partial
+from secrets import token_hex
 
 import pytest
 
@@ -7,7 +11,7 @@ import streamsim
 from streamsim.errors import FormatError, InputError
 from streamsim.store.rejections import KEPT
 from tests.conftest import FIVE_USERS
-from tests.support.commands import run, run_json
+from tests.support.commands import run, run_json, start
 from tests.support.model import Model, assert_matches
 
 VERSION_1 = b"""\
@@ -106,3 +110,27 @@ def test_drop_asks_takes_only_its_space_and_works_when_memory_is_full(own_server
     assert space.rating(1, 101) is None
     assert not {"cmdstat_keys", "cmdstat_flushdb"} & client.info("commandstats").keys()
     assert run_json("drop", *where, "--yes") == {"dropped": False}
+
+
+@pytest.mark.parametrize("line", ["first", "table"])
+@pytest.mark.parametrize("filler", [b" ", b"["], ids=["endless", "nested"])
+def test_a_monstrous_line_is_refused_in_little_memory(server, backup, line, filler):
+    opening = (
+        VERSION_1[:22] + b'"x":' if line == "first" else VERSION_1.splitlines(True)[0] + b'{"x":'
+    )
+    backup.write_bytes(
+        gzip.compress(opening) + gzip.compress(filler * 10**6) * (1500 if filler == b" " else 1)
+    )
+    cap = partial(resource.setrlimit, resource.RLIMIT_AS, (2 * 10**9,) * 2)
+    restore = start(
+        "restore",
+        backup,
+        "--url",
+        server.url,
+        "--space",
+        token_hex(4),
+        stderr=subprocess.PIPE,
+        preexec_fn=cap,
+    )
+    assert "is damaged" in restore.communicate()[1]
+    assert restore.returncode == 2

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import streamsim
 from streamsim.events.ids import Kind
-from streamsim.store import pages, sweep
+from streamsim.store import generations, pages
 from tests.conftest import FIVE_USERS
 from tests.support.commands import run, run_json
 from tests.support.histories import batches, play, tunings
@@ -86,13 +86,13 @@ def test_a_rebuild_does_not_forget_a_label_set_after_the_erasure(five_users):
 
 def test_an_abandoned_rebuild_goes_too(five_users, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("streamsim.store.sweep.clear_up", lambda _: None)
-        patch.setattr("streamsim.store.catalog.Catalog.switch", lambda *_: False)
+        patch.setattr(generations.Builder, "leave", lambda _: None)
+        patch.setattr(generations.Builder, "switch", lambda *_: False)
         with pytest.raises(streamsim.StreamsimError):
             five_users.rebuild()
     assert "interrupted" in five_users.info()["problems"][0]
     five_users.wait(five_users.erase_user(1))
-    assert len(sweep.generations(five_users.catalog)) == 1
+    assert len(generations.find(five_users.catalog)) == 1
 
 
 def test_only_the_rejections_that_name_it_go(space):

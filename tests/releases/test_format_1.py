@@ -1,5 +1,6 @@
 """What the release 0.1.0 stored opens whole, with no manual step."""
 
+import time
 from pathlib import Path
 
 import pytest
@@ -59,3 +60,38 @@ def test_a_backup_opens(own_server, new_space):
     space.restore(FOLDER / "backup.gz")
     assert (space.settings.decimals, space.settings.scale) == (1, (0, 5))
     assert_whole(space, thaw(own_server, "one-shard"))
+
+
+@pytest.mark.parametrize("source", ["space", "backup"])
+def test_spellings_of_one_id_are_merged(own_server, new_space, source):
+    model = thaw(own_server, "spellings")
+    if source == "space":
+        space = streamsim.connect(own_server.url)
+    else:
+        (space := new_space()).restore(FOLDER / "backup-of-spellings.gz")
+    assert space.items.ratings("Am\u00e9lie") == {"ann": 5, "bob": 4, "cy": 2}
+    assert space.items.labels("Am\u00e9lie") == {"Am\u00e9lie": "A film"}
+    assert space.users.hidden() == ["Ren\u00e9", "u2"]
+    # Whichever spelling was erased, it was this one person.
+    space.wait(space.rate_many((f"{name}\u00e9", "i2", 1, 10) for name in ("Zo", "Chlo", "No")))
+    assert_whole(space, model)
+
+
+def test_times_that_were_taken_from_a_producers_own_id(own_server, tmp_path):
+    model = thaw(own_server, "microseconds")
+    space = streamsim.connect(own_server.url)
+    space.rate("u0", "x", 5, time.time() + 1)
+    space.wait(space.rate("u7", "x", 5))
+    for user in "u0", "u7":
+        model.rate(user, "x", 5)
+    assert space.backup(tmp_path / "backup") == space.info()["ratings"]
+    assert_whole(space, model)
+
+
+def test_a_space_goes_on_rounding_as_it_did(own_server):
+    thaw(own_server, "one-shard")
+    space = streamsim.connect(own_server.url)
+    space.wait(space.rate("a", "x", 0.14))
+    assert space.rating("a", "x") == 0.1
+    with pytest.raises(streamsim.InputError, match="round to zero"):
+        space.rate("a", "x", 0.04)

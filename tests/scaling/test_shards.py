@@ -10,7 +10,7 @@ import pytest
 import streamsim
 from streamsim import Worker
 from streamsim.measures.formulas import MEASURES
-from streamsim.store import sweep
+from streamsim.store import generations
 from tests.support import topologies
 from tests.support.commands import run, run_json, start
 from tests.support.histories import play, random_events
@@ -52,7 +52,7 @@ def test_answers_equal_one_shards(server, cluster, new_space, tmp_path):
             space.wait()
         space.erase_user("u3")
         model.erase("users", "u3")
-        space.producer.set_aside("why", b"")
+        space.producer._log.append([b"user", b"malformed"])
         space.items.label({"i1": "One"})
         space.items.hide("i2")
         space.wait()
@@ -67,7 +67,7 @@ def test_answers_equal_one_shards(server, cluster, new_space, tmp_path):
     space.rebuild(shards=2)
     assert answers(space) == results[0][0]
     assert space.drop()
-    assert sweep.generations(space.catalog) == set()
+    assert generations.find(space.catalog) == {}
     assert not any(list(node.client.scan_iter(f"*{space.name}*")) for node in cluster.primaries())
     copy = new_space(cluster.url)
     copy.restore(tmp_path / "backup")

@@ -69,6 +69,8 @@ class Load:
         self._space, self._shape, self._pause = space, (users, items), pause
         self._stop, self._error = threading.Event(), None
         self._thread = threading.Thread(target=self._produce)
+        self.held = threading.Lock()
+        """Whoever has this keeps the producer waiting, with all that it sent acknowledged."""
 
     def __enter__(self):
         self._thread.start()
@@ -86,9 +88,11 @@ class Load:
             for second in count(1):
                 events = [(*event, second) for event in random_events(second, 20, *self._shape)]
                 rated = [event for event in events if event[2] is not None]
-                self._send(rated, self._space.rate_many, rated)
-                for user, item, _, _ in (event for event in events if event[2] is None):
-                    self._send([(user, item, None, second)], self._space.unrate, user, item, second)
+                with self.held:
+                    self._send(rated, self._space.rate_many, rated)
+                    for user, item, _, _ in (event for event in events if event[2] is None):
+                        removal = user, item, None, second
+                        self._send([removal], self._space.unrate, user, item, second)
                 if self._stop.wait(self._pause):
                     return
         except BaseException as error:

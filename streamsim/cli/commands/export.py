@@ -2,9 +2,8 @@
 
 import gzip
 import sys
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, BinaryIO, cast
 
 from typer import Option
 
@@ -51,11 +50,11 @@ def export(
         table = export.neighbors(space.catalog, side(space, items), neighbors, **options)
     if output is None or str(output) == "-":
         export.write(table, sys.stdout.buffer, format)
+    elif output.suffix.lower() == ".gz":
+        with replacing(output) as file, gzip.open(file, "wb", compresslevel=3) as zipped:
+            export.write(table, cast(BinaryIO, zipped), format)
     else:
-        opener: Any = (
-            partial(gzip.open, compresslevel=3) if output.suffix.lower() == ".gz" else open
-        )
-        with replacing(output) as draft, opener(draft, "wb") as file:
+        with replacing(output) as file:
             export.write(table, file, format)
 
 

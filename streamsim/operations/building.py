@@ -1,21 +1,21 @@
 """Building a new generation of a space beside the one in use, and switching to it."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
-from secrets import token_hex
 
 from streamsim.engine.consumer import Consumer
 from streamsim.engine.intake import Batch
 from streamsim.engine.tuning import Tuning
-from streamsim.errors import StreamsimError
+from streamsim.errors import LogLostError, OvertakenError, RetryableError, StreamsimError
 from streamsim.events.ids import Kind
 from streamsim.events.table import Events
-from streamsim.store import entries, health, rejections, sweep
+from streamsim.store import entries, generations, health, rejections, scrubbing
 from streamsim.store.catalog import Catalog
 from streamsim.store.definition import Definition
+from streamsim.store.generations import Builder
 from streamsim.store.lease import Lease, LeaseLostError
 from streamsim.store.log import Log
 from streamsim.store.positions import START, order
@@ -26,76 +26,95 @@ from streamsim.store.shard import State
 _MARKS_A_WRITE = 5000
 _CLOSE_SECONDS = 0.5  # once a round of catching up takes less, it is time to switch
 _MOST_ROUNDS = 10
+_OVERTAKEN = (
+    "this stalled for too long, or the space was dropped or replaced meanwhile. "
+    "Nothing was changed; try again"
+)
 
 
-class ConflictError(StreamsimError):
-    """Something else is changing the space."""
+class ConflictError(RetryableError):
+    """Another rebuild or restore is running."""
 
 
 @contextmanager
-def building(catalog: Catalog) -> Iterator[Definition | None]:
-    """Keep the log whole and other builds out. Yields the definition in use.
+def building(catalog: Catalog) -> Iterator[Builder]:
+    """Keep the log whole and other builds out.
 
-    On the way in and out, every other generation is deleted: whichever of the old and the new
-    lost, and any that an interrupted build left.
+    On the way in and out, every generation but the current one is deleted: whichever of the old
+    and the new lost, and any that an interrupted build left.
     """
-    name = sweep.BUILD + token_hex(4)
-    with catalog.pins.member(name):
+    builder = Builder(catalog)
+    with catalog.pins.member(builder.name):
         deadline = time.monotonic() + LIFE_MS / 1000 + 0.5  # by then, one that died is gone
-        while sweep.builders(catalog) != [name]:
+        while generations.builders(catalog) != [builder.name]:
             if time.monotonic() > deadline:
                 raise ConflictError("another rebuild or restore is running; wait until it ends")
             time.sleep(0.1)
-        sweep.clear_up(catalog)
         try:
-            yield catalog.read()
-        except BaseException:
+            builder.take_over()
+            yield builder
+        except BaseException as error:
+            overtaken = isinstance(error, LeaseLostError | LogLostError)
             with suppress(StreamsimError):
-                sweep.clear_up(catalog)
+                overtaken |= isinstance(error, Exception) and not builder.is_in_charge()
+                builder.leave()
+            if overtaken:
+                raise OvertakenError(_OVERTAKEN) from None
             raise
-        sweep.clear_up(catalog)
+        builder.leave()
+    if definition := catalog.stored():
+        Log(catalog).trim_for(definition)
+    scrubbing.scrub_soon(catalog)  # the pin may have held an erasure up
 
 
-def fresh_start(log: Log) -> State:
+def fresh_start(log: Log, old: State) -> State:
     """A state at the end of the log, whatever has happened to the log before."""
-    events = log.extent().events + 1
+    extent = log.extent()
     position = log.append(entries.MARK)
-    return State(position, entries.checksum(entries.MARK), events=events)
+    first = (extent.first or position) if old.position == START else old.first
+    return State(position, entries.checksum(entries.MARK), events=extent.events + 1, first=first)
 
 
 class Build:
-    """A generation that is being filled. Until `switch`, nobody else knows of it."""
+    """A generation that is being filled. Until it is switched to, nobody else knows of it."""
 
     def __init__(
-        self, catalog: Catalog, definition: Definition, tuning: Tuning, stack: ExitStack
+        self,
+        catalog: Catalog,
+        builder: Builder,
+        definition: Definition,
+        tuning: Tuning,
+        stack: ExitStack,
     ) -> None:
+        builder.own(definition)
+        self.definition = definition
         self._catalog = catalog
-        self._definition = definition
+        self._builder = builder
         self._tuning = tuning.shared_by(definition.settings.shards)
         self._stack = stack
         self._consumers: list[Consumer] = []
-        self.erased: list[tuple[Kind, bytes]] = []
+        self.erased: set[tuple[Kind, bytes]] = set()
         """The ids that the log has erased while catching up."""
 
     @property
-    def ratings(self) -> int:
-        return self._consumers[0].state.ratings
+    def state(self) -> State:
+        return self._consumers[0].state
 
     def start(self, state: State, erased: dict[bytes, bytes], rejected: list[Rejection]) -> None:
         """Place every shard at a position of the log, with no ratings."""
         state = replace(state, erasures=len(erased))
         marks = list(erased.items())
-        self._catalog.link.call("HSET", self._catalog.keys.meta, "drafted", 1)
-        for shard in self._catalog.shards(self._definition):
+        Log(self._catalog).start_shards(self.definition, state.position)
+        for shard in self._catalog.shards(self.definition):
             health.require_safe(shard.link)
             commands = [("HSET", shard.keys.state, *state.since(State()))]
             commands += rejections.keep(shard, rejected)
             if state.position != START:
-                commands.append(shard.announce(state.position))
+                commands.append(shard.announce(state))
             shard.link.batch(commands, once=True)
             for at in range(0, len(marks), _MARKS_A_WRITE):
                 shard.link.call("HSET", shard.keys.erased, *chain(*marks[at : at + _MARKS_A_WRITE]))
-            consumer = Consumer(self._catalog, self._definition, shard, self._tuning)
+            consumer = Consumer(self._catalog, self.definition, shard, self._tuning)
             if not self._stack.enter_context(consumer.turn()):
                 raise LeaseLostError
             self._consumers.append(consumer)
@@ -118,22 +137,26 @@ class Build:
             in_place = replace(batch, position=state.position, checksum=state.checksum, logged=0)
             consumer.apply(in_place)
 
-    def catch_up(self) -> str:
-        """Apply the log up to its present end, which is returned."""
-        last = Log(self._catalog).extent().last
+    def catch_up(self, until: str | None = None) -> str:
+        """Apply the log up to a position, by default its present end. Returns that position."""
+        until = until or Log(self._catalog).extent().last
         for consumer in self._consumers:
-            while order(consumer.state.position) < order(last) and (batch := consumer.apply_next()):
-                self.erased += (erasure[:2] for erasure in batch.erasures)
-        return last
+            while order(consumer.state.position) < order(until):
+                if (batch := consumer.apply_next(until=until)) is None:
+                    raise LeaseLostError  # the log has lost its end
+                self.erased.update(erasure[:2] for erasure in batch.erasures)
+        return until
 
     @contextmanager
-    def switching(self, old: Definition | None) -> Iterator[str]:
-        """Yields the position reached for a last check, and then switches."""
+    def closing_in(self, old: Definition | None) -> Iterator[str]:
+        """Catch up and stop the old generation, ready to switch. Yields the position reached."""
         for _ in range(_MOST_ROUNDS):
             began = time.monotonic()
             self.catch_up()
             if time.monotonic() - began < _CLOSE_SECONDS:
                 break
+        if not self._builder.is_in_charge():
+            raise LeaseLostError
         with ExitStack() as holding:
             # Stopping the old generation first means that nobody sees the space go back in time.
             for shard in self._catalog.shards(old) if old else ():
@@ -141,6 +164,9 @@ class Build:
                 if lease.take(force=True) is not None:
                     holding.enter_context(lease.kept())
             yield self.catch_up()
-            self._stack.close()  # this confirms that the new shards are still ours, and frees them
-            if not self._catalog.switch(old, self._definition):
-                raise ConflictError("the space was dropped or replaced meanwhile; try again")
+
+    def switch(self, old: Definition | None, renames: Sequence[bytes] = ()) -> None:
+        position = min((consumer.state.position for consumer in self._consumers), key=order)
+        self._stack.close()  # this confirms that the new shards are still ours, and frees them
+        if not self._builder.switch(old, self.definition, position, renames):
+            raise OvertakenError(_OVERTAKEN)

@@ -1,0 +1,199 @@
+"""The backup file. `docs/operations.md` describes its format."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamsim.errors import FormatError, InputError
+from streamsim.events.ids import KINDS, to_name
+from streamsim.events.precision import Rounding
+from streamsim.events.table import EVENT, REMOVED, Events
+from streamsim.events.times import EARLIEST_MS
+from streamsim.operations.snapshot import count_ratings, valid_steps
+from streamsim.options import to_label
+from streamsim.settings import Settings
+
+VERSION = 1
+MOST_HEADER_BYTES = 400_000_000
+MOST_TABLE_BYTES = 160_000_000
+"""A full table of the longest ids, with every character escaped."""
+
+_OPENING = b'{"streamsim_backup": '
+_COMPRESSION_LEVEL = 3
+_BLOCK_BYTES = 1 << 20
+_SECRET_BYTES = 16
+_FURTHEST_MS = -2 * EARLIEST_MS  # from 1970: generous, and whatever this machine's clock says
+_COLUMNS = EVENT.names or ()
+_UNREADABLE = OSError, EOFError, zlib.error
+_MISSHAPEN = ValueError, LookupError, TypeError, OverflowError, RecursionError, MemoryError
+
+
+class Header(NamedTuple):
+    """All but the ratings. Each pair of lists is indexed by kind."""
+
+    settings: Settings
+    rounding: Rounding
+    secrets: tuple[str, ...]
+    erased: dict[bytes, bytes]
+    labels: list[dict[bytes, bytes]]
+    hidden: list[list[bytes]]
+
+
+class _Version(msgspec.Struct):
+    streamsim_backup: int
+
+
+class _HeaderLine(msgspec.Struct):
+    settings: dict[str, str | int | tuple[float, float] | None]
+    secret: str
+    erased: dict[str, int]
+    labels: dict[str, dict[str, str]]
+    hidden: dict[str, list[str]]
+    rounding: Rounding = Rounding.NOT_TO_ZERO
+    more_keys: tuple[str, ...] = ()
+
+
+class _Line(msgspec.Struct):
+    """A table or, with `ratings`, the last line."""
+
+    users: tuple[str, ...] = ()
+    items: tuple[str, ...] = ()
+    user: tuple[int, ...] = ()
+    item: tuple[int, ...] = ()
+    steps: tuple[int | None, ...] = ()
+    ms: tuple[int, ...] = ()
+    ratings: int | None = None
+
+
+def write(file: BinaryIO, header: Header, tables: Iterable[Events]) -> int:
+    """Returns the number of ratings written."""
+    first = json.dumps(_header_line(header))
+    if len(first) >= MOST_HEADER_BYTES:
+        raise InputError(
+            f"labels, hidden ids and erasures take over {MOST_HEADER_BYTES // 10**6} MB, which is "
+            "more than a backup holds; shorten or remove labels"
+        )
+    count = 0
+    with gzip.open(file, "wt", _COMPRESSION_LEVEL, "utf-8") as text:
+        print(first, file=text)
+        for table in tables:
+            print(json.dumps(_table_line(table)), file=text)
+            count += count_ratings(table)
+        print(json.dumps({"ratings": count}), file=text)
+    return count
+
+
+def read(path: Path) -> tuple[Header, Iterator[Events]]:
+    """The tables are checked as they are read, and the file as a whole after the last."""
+    if not is_backup(path):
+        raise InputError(f"{path} is not a streamsim backup; for a file of ratings, use `load`")
+    lines = _lines(path)
+    with _reporting_damage(path):
+        header = _parse_header(next(lines))
+    return header, _tables(path, lines, header.settings)
+
+
+def is_backup(path: Path) -> bool:
+    try:
+        with gzip.open(path) as file:
+            return file.read(len(_OPENING)) == _OPENING
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        return False
+    except OSError as error:
+        raise InputError(f"cannot read {path} ({error.strerror}); check the path") from None
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    limit = MOST_HEADER_BYTES
+    with gzip.open(path) as file:
+        while line := file.readline(limit):
+            if len(line) == limit:
+                raise ValueError(f"a line is over {limit // 10**6} MB")
+            yield line
+            limit = MOST_TABLE_BYTES
+
+
+def _tables(path: Path, lines: Iterator[bytes], settings: Settings) -> Iterator[Events]:
+    """Those up to the last line, which counts their ratings."""
+    count = 0
+    with _reporting_damage(path):
+        for line in map(msgspec.json.Decoder(_Line).decode, lines):
+            if line.ratings is not None:
+                # Reading to the end also checks gzip's checksum.
+                if line.ratings != count or next(lines, None):
+                    raise ValueError("its count of ratings is wrong")
+                return
+            table = _parse_table(line, settings)
+            yield table
+            count += count_ratings(table)
+        raise EOFError("it ends early")
+
+
+@contextmanager
+def _reporting_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (*_UNREADABLE, *_MISSHAPEN) as error:
+        cause = str(error) or "a line is too large to read"
+        message = f"{path} is damaged ({cause}); nothing was changed. Use another copy"
+        raise InputError(message) from None
+
+
+def _header_line(header: Header) -> dict[str, Any]:
+    labels = ({id.decode(): text.decode() for id, text in each.items()} for each in header.labels)
+    return {
+        "streamsim_backup": VERSION,
+        "settings": asdict(header.settings),
+        "rounding": header.rounding,
+        "secret": header.secrets[0],
+        "more_keys": header.secrets[1:],
+        "erased": {mark.decode(): int(ms) for mark, ms in header.erased.items()},
+        "labels": {kind.plural: each for kind, each in zip(KINDS, labels, strict=True)},
+        "hidden": {kind.plural: sorted(map(bytes.decode, header.hidden[kind])) for kind in KINDS},
+    }
+
+
+def _parse_header(text: bytes) -> Header:
+    if (version := msgspec.json.decode(text, type=_Version).streamsim_backup) != VERSION:
+        raise FormatError(
+            f"the backup has version {version}, and this release knows only "
+            f"version {VERSION}; upgrade streamsim"
+        )
+    line = msgspec.json.decode(text, type=_HeaderLine)
+    labels = [line.labels[kind.plural].items() for kind in KINDS]
+    return Header(
+        Settings().changed(line.settings),
+        line.rounding,
+        tuple(bytes.fromhex(key)[:_SECRET_BYTES].hex() for key in (line.secret, *line.more_keys)),
+        {mark.encode(): b"%d" % np.int64(ms) for mark, ms in line.erased.items()},
+        [{to_name(id): to_label(label) for id, label in each} for each in labels],
+        [list(map(to_name, line.hidden[kind.plural])) for kind in KINDS],
+    )
+
+
+def _table_line(table: Events) -> dict[str, Any]:
+    names = {kind.plural: list(map(bytes.decode, table.names[kind])) for kind in KINDS}
+    columns = {column: table.rows[column].tolist() for column in _COLUMNS}
+    columns["steps"] = [None if steps == REMOVED else steps for steps in columns["steps"]]
+    return names | columns
+
+
+def _parse_table(line: _Line, settings: Settings) -> Events:
+    steps = [REMOVED if each is None else each for each in line.steps]
+    columns = zip((line.user, line.item, steps, line.ms), _COLUMNS, strict=True)
+    rows = np.rec.fromarrays([np.array(values, EVENT[name]) for values, name in columns], EVENT)
+    users, items = list(map(to_name, line.users)), list(map(to_name, line.items))
+    valid = valid_steps(rows["steps"], settings.precision)
+    valid &= (rows["user"] < len(users)) & (rows["item"] < len(items))
+    valid &= (rows["ms"] >= -_FURTHEST_MS) & (rows["ms"] <= _FURTHEST_MS)
+    if not len(rows) or not valid.all():
+        raise ValueError("a table is empty, or has a rating that is out of range")
+    return Events((users, items), np.asarray(rows).view(EVENT))

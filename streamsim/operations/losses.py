@@ -1,0 +1,32 @@
+"""Recording what a worker has seen Redis lose."""
+
+from contextlib import suppress
+from dataclasses import asdict
+
+from streamsim.engine.tuning import Tuning
+from streamsim.errors import InputError
+from streamsim.operations.building import ConflictError
+from streamsim.operations.rebuild import rebuild
+from streamsim.settings import Settings
+from streamsim.store.catalog import Catalog
+from streamsim.store.definition import Definition
+from streamsim.store.log import Log
+from streamsim.store.shard import Halt
+
+
+def record_lost_space(served: Catalog, lost: Definition, tuning: Tuning) -> None:
+    """Put the space back with its settings, halt it, and raise."""
+    catalog = Catalog(served.server, served.name, {})
+    found = catalog.create(catalog.draft(lost.settings, lost.rounding, lost.secrets))
+    if found.settings == Settings() != lost.settings:  # a producer was first to write
+        with suppress(InputError, ConflictError):
+            rebuild(catalog, asdict(lost.settings), False, tuning)
+    halt(catalog, Halt.SPACE_LOST)
+
+
+def halt(catalog: Catalog, reason: Halt) -> None:
+    """Halt every shard, and raise."""
+    shards = catalog.shards(catalog.existing())
+    for shard in shards:
+        shard.halt(reason)
+    Log(catalog).require_running(shards[0].read_state())

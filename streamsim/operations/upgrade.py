@@ -1,0 +1,76 @@
+"""Bringing what the release 0.1.0 stored under today's rules, when a space is opened.
+
+Its layout is today's. But it could hold two spellings of one id, and times taken from an entry's
+id that was no time. A rebuild puts both right, and nearly every space needs none.
+"""
+
+import logging
+
+from streamsim.engine.tuning import Tuning
+from streamsim.errors import OverloadedError, ServerError, StreamsimError
+from streamsim.events.ids import KINDS
+from streamsim.events.times import MAX_AHEAD_MS
+from streamsim.operations.copying import leader
+from streamsim.operations.spellings import compose_display, has_other_spellings
+from streamsim.store import health
+from streamsim.store.catalog import Catalog
+from streamsim.store.definition import Definition
+from streamsim.store.hashes import read_fields
+from streamsim.store.positions import order
+from streamsim.store.shard import Cursor, pairs
+
+
+def upgrade(catalog: Catalog, definition: Definition) -> None:
+    """What this process may not or cannot do now is left for the next that opens the space."""
+    if catalog.link.call("HGET", catalog.keys.meta, "upgraded"):
+        return
+    try:
+        settled = _is_settled(catalog, definition)
+        if _needs_rebuild(catalog, definition):
+            _rebuild(catalog, definition)
+        compose_display(catalog)
+        if settled:
+            catalog.link.call("HSET", catalog.keys.meta, "upgraded", 1)
+    except (ServerError, OverloadedError):
+        pass  # as with a producer's ACL
+
+
+def _is_settled(catalog: Catalog, definition: Definition) -> bool:
+    """Whether no batch or worker of the old release can add an id after we have looked."""
+    workers = catalog.workers.alive()
+    for shard in catalog.shards(definition):
+        stored = pairs(shard.link.call("HGETALL", shard.keys.state))
+        if b"history" not in stored and (workers or Cursor.parse(stored).step):
+            return False
+    return True
+
+
+def _needs_rebuild(catalog: Catalog, definition: Definition) -> bool:
+    shard = leader(catalog, definition)
+    state = shard.read_state()
+    if order(state.position)[0] > shard.link.now_ms() + MAX_AHEAD_MS:
+        return True
+    stored = (
+        read_fields(shard.link, shard.keys.names[kind], range(state.ids_issued()[kind]))
+        for kind in KINDS
+    )
+    return has_other_spellings(definition, shard, [list(filter(None, each)) for each in stored])
+
+
+def _rebuild(catalog: Catalog, definition: Definition) -> None:
+    from streamsim.operations.rebuild import rebuild
+
+    log = logging.getLogger("streamsim")
+    try:
+        for server in health.inspect_all(shard.link for shard in catalog.shards(definition)):
+            if server.headroom_bytes is not None and server.headroom_bytes < server.used_bytes:
+                raise OverloadedError("Redis may have no room for a second copy")
+        log.info("Upgrading the space %r, just this once...", catalog.name)
+        rebuild(catalog, {}, False, Tuning())
+    except StreamsimError as error:
+        log.warning(
+            "The space %r has ids or times that `streamsim rebuild` must put right: %s",
+            catalog.name,
+            error,
+        )
+        raise ServerError from error

@@ -1,0 +1,47 @@
+"""Noticing a loss that leaves no trace in Redis, which takes a worker that knew the space.
+
+A drop is told from a loss by the roster of workers. A drop leaves it alone, and a loss takes it.
+"""
+
+from streamsim.store import health
+from streamsim.store.catalog import Catalog
+from streamsim.store.definition import Definition
+from streamsim.store.log import Log
+from streamsim.store.positions import Furthest
+
+
+class Witness:
+    """One worker's memory of its space."""
+
+    def __init__(self, catalog: Catalog, name: str) -> None:
+        self.furthest = Furthest()
+        self._catalog = catalog
+        self._name = name
+        self._known: Definition | None = None
+        self._forgotten = False
+        self._history = ""
+
+    def register(self, definition: Definition) -> list[str]:
+        """Returns the workers that are alive."""
+        added, names = self._catalog.workers.join(self._name)
+        self._forgotten |= added and self._known is not None
+        self._known = definition
+        return names
+
+    def lost_space(self, stored: Definition | None) -> Definition | None:
+        """The definition that Redis has lost, given the one that it has now."""
+        known = self._known
+        if known and not (stored and set(stored.secrets) & set(known.secrets)):
+            if self._forgotten or not self._catalog.workers.remembers(self._name):
+                return known
+            self._known, self.furthest = None, Furthest()
+        self._forgotten = False
+        return None
+
+    def lost_events(self) -> bool:
+        """Whether the log has gone back in time. Another worker may have our shards by now."""
+        history, lost = health.history(self._catalog.link), False
+        if history != self._history:
+            lost = not Log(self._catalog).had(*self.furthest.entry)
+        self._history = history
+        return lost
