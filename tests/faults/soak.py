@@ -4,26 +4,33 @@
 """
 
 import argparse
+import itertools
 import random
+import shutil
 import signal
-import subprocess
 import time
 from collections import Counter
 
 import streamsim
-from tests.support.commands import start
+from streamsim import RetryableError
+from streamsim.settings import Settings
+from streamsim.store import generations
+from streamsim.store.log import Log
+from streamsim.store.positions import order
 from tests.support.model import assert_matches
 from tests.support.proxy import Proxy
 from tests.support.servers import RedisServer, until
+from tests.support.stalls import REBUILD_POINTS, VERIFY_POINTS, stalled
 from tests.support.workers import Load, Processes
 
 
 class Faults:
     """Each public method causes one fault, and checks that it happened."""
 
-    def __init__(self, server, proxy, processes, space, load, draw):
+    def __init__(self, server, proxy, processes, space, reader, load, draw):
         self._server, self._proxy, self._processes = server, proxy, processes
         self._space, self._load, self._draw = space, load, draw
+        self._reader, self._numbers = reader, itertools.count()
         self.workers = [self._start() for _ in range(3)]
 
     def kill_a_worker(self):
@@ -50,11 +57,17 @@ class Faults:
 
     def lose_a_reply(self):
         lost = self._proxy.lost
-        self._proxy.lose_reply_to = self._draw.choice([b"EXEC", b"APPEND", b"XADD", b"SETRANGE"])
+        command = self._draw.choice([b"EXEC", b"APPEND", b"XADD", b"SETRANGE"])
+        self._proxy.lose_reply_to = b"\n%b\r" % command
         until(lambda: self._proxy.lost > lost)
 
     def flush_the_scripts(self):
-        assert self._server.client.script_flush()
+        def misses():
+            return self._server.client.info("errorstats").get("errorstat_NOSCRIPT", {}).get("count")
+
+        before = misses()
+        self._server.client.script_flush()
+        until(lambda: misses() != before)
 
     def fill_the_memory(self):
         retries = self._load.retries
@@ -68,12 +81,97 @@ class Faults:
         assert self._space.catalog.read() != before
 
     def kill_a_rebuild(self):
-        process = start("rebuild", "--url", self._server.url, stdout=subprocess.DEVNULL)
-        until(self._space.catalog.pins.alive)
-        time.sleep(self._draw.uniform(0, 0.3))
-        process.kill()
-        assert process.wait() in (0, -signal.SIGKILL)
-        until(lambda: not self._space.catalog.pins.alive())
+        with self._stalled("rebuild", before=self._draw.choice(REBUILD_POINTS[2:])) as rebuild:
+            rebuild.kill()
+        self._await_lapse()
+        assert generations.abandoned(self._space.catalog)
+
+    def overlap_two_rebuilds(self):
+        with self._stalled("rebuild", before=self._draw.choice(REBUILD_POINTS)) as first:
+            self._await_lapse()
+            with self._stalled("rebuild", before=self._draw.choice(REBUILD_POINTS)) as second:
+                results = [job.resume() for job in self._draw.sample([first, second], 2)]
+        assert all(isinstance(each, Settings | RetryableError) for each in results), results
+
+    def erase_under_a_stalled_rebuild(self):
+        user = self._newcomer()
+        with self._stalled("rebuild", before=self._draw.choice(REBUILD_POINTS)) as rebuild:
+            self._erase(user)
+            assert isinstance(result := rebuild.resume(), Settings | RetryableError), result
+        self._space.wait(apply=False, timeout=120)
+        assert self._reader.users.ratings(user) == {}
+
+    def stall_a_verify(self):
+        user = self._newcomer()
+        with self._stalled("verify", before=self._draw.choice(VERIFY_POINTS)) as verify:
+            log = Log(self._space.catalog)
+            reached = order(log.extent().last)
+            self._erase(user)
+            self._await_lapse()
+            until(lambda: order(log.extent().first) > reached, what="the log to be trimmed")
+            assert getattr(result := verify.resume(), "ok", False), result
+
+    def overlap_a_backup(self):
+        """With an erasure or a rebuild. Either it fails, or it has all that came before it."""
+        path, user = self._server.folder / "backup", self._newcomer()
+        with self._load.held, self._stalled("backup", path) as backup:
+            rebuilt = self._draw.random() < 0.5
+            if rebuilt:
+                self._space.rebuild()
+            self._erase(user)
+            result = backup.resume()
+            assert isinstance(result, RetryableError if rebuilt else int), result
+            if not rebuilt:
+                copy = streamsim.connect(self._server.url, "copy")
+                copy.restore(path)
+                copy.wait(copy.erase_user(user))
+                assert_matches(copy, self._load.model)
+                copy.drop()
+
+    def roll_redis_back(self):
+        """The reader has cached an id that Redis then loses, and that goes to someone else."""
+        files, earlier = self._server.folder / "appendonlydir", self._server.folder / "earlier"
+        with self._load.held:
+            self._space.wait(apply=False, timeout=120)
+            self._server.process.send_signal(signal.SIGSTOP)
+            shutil.copytree(files, earlier)
+            self._server.process.send_signal(signal.SIGCONT)
+            lost = self._newcomer()
+            self._server.kill()
+            shutil.rmtree(files)
+            earlier.rename(files)
+            self._server.start()
+            assert streamsim.connect(self._server.url).users.ratings(lost) == {}
+            assert [worker.wait(60) for worker in self.workers] == [1] * len(self.workers)
+            assert "rolled back" in self._space.info()["problems"][0]
+
+            if self._draw.random() < 0.5:
+                self._space.rebuild()
+            else:  # as if no worker had been alive to notice
+                for shard in self._space.catalog.shards(self._space.catalog.read()):
+                    self._server.client.hdel(shard.keys.state, "lost")
+            self.workers = [self._start() for _ in self.workers]
+            self._erase(self._newcomer(also_check=lost))
+
+    def _newcomer(self, also_check=None):
+        """A user that the model does not have, so it must be erased or lost again."""
+        user = f"newcomer {next(self._numbers)}"
+        ratings = {f"i{item}": self._draw.randint(1, 5) for item in self._draw.sample(range(9), 3)}
+        position = self._space.rate_many((user, *rating) for rating in ratings.items())
+        self._space.wait(position, apply=False, timeout=120)
+        if also_check:
+            assert self._reader.users.ratings(also_check) == {}
+        assert self._reader.users.ratings(user) == ratings
+        return user
+
+    def _erase(self, user):
+        self._space.wait(self._space.erase_user(user), apply=False, timeout=120)
+
+    def _stalled(self, *job, **options):
+        return stalled(self._server.url, "default", *job, **options)
+
+    def _await_lapse(self):
+        until(lambda: not self._space.catalog.pins.alive(), what="a pin to lapse")
 
     def _start(self):
         """A worker that finds no Redis at its start exits, so let it get past that."""
@@ -103,8 +201,9 @@ def soak(count, seed, report=print):
     ):
         space = streamsim.connect(server.url, compare="both", shards=2)
         space.create()
+        reader = streamsim.connect(server.url)  # it outlives every fault
         with Load(streamsim.connect(proxy.url), users=60, items=40, pause=0.03) as load:
-            faults = Faults(server, proxy, processes, space, load, draw)
+            faults = Faults(server, proxy, processes, space, reader, load, draw)
             while caused.total() < count:
                 for name in draw.sample(names, len(names))[: count - caused.total()]:
                     time.sleep(draw.uniform(0, 0.3))
@@ -116,7 +215,7 @@ def soak(count, seed, report=print):
                 assert verification.ok, verification.examples
                 report(f"{caused.total()} faults, {load.events:,} events, verified")
         space.wait(apply=False, timeout=120)
-        assert_matches(space, load.model)
+        assert_matches(reader, load.model)
     return caused
 
 
