@@ -48,7 +48,7 @@ def connect(
     Writes are refused for now while `max_backlog` events are waiting to be applied.
     """
     catalog = Catalog(open_server(url), space, settings)
-    health.require_version(catalog.link)
+    health.await_ready(catalog.link)
     return Space(catalog, whole("max_backlog", max_backlog, 1))
 
 

@@ -128,6 +128,9 @@ class Waiter:
     ) -> bool:
         from streamsim.engine.consumer import Consumer
 
+        if not self._catalog.writable(definition):
+            self._definition = None
+            return False
         if self._pid != os.getpid():
             self._start_afresh()
         if not self._busy.acquire(timeout=_BLOCK_MS / 1000):

@@ -116,6 +116,8 @@ class Worker:
             losses.halt(self._catalog, Halt.LOG_LOST)
         if stored is None and self._log.extent().last != START:
             return self._catalog.ensure()
+        if stored and not self._catalog.writable(stored):
+            return self._definition()
         return stored and self._catalog.read()
 
     def _caught_up(self, definition: Definition | None) -> bool:

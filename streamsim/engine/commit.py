@@ -57,15 +57,19 @@ class Writer:
         """How many slices have ever been written to the shard."""
 
     @contextmanager
-    def session(self, serial: int) -> Iterator[None]:
+    def session(self, serial: int, on_reopening: Callable[[], None]) -> Iterator[None]:
+        self._on_reopening = on_reopening
         with (
             self._lease.shard.link.session() as self._session,
             ThreadPoolExecutor(1) as self._thread,
         ):
             self.serial, self._writing, self._used = serial, None, time.monotonic()
-            self._exchange([self._watch])
-            yield
-            self.read([("UNWATCH",)])
+            try:
+                self._exchange([self._watch])
+                yield
+                self.read([("UNWATCH",)])
+            finally:
+                del self._on_reopening  # or its owner and we would keep each other alive
 
     def read(self, commands: Commands) -> list[Any]:
         """Read, fenced like a write: the kernels trust that nobody else has changed the shard."""
@@ -131,6 +135,7 @@ class Writer:
         finally:
             self._writing = None  # an error and its future would hold each other, and the batch
         if time.monotonic() > self._used + _IDLE_SECONDS and self._session.reopen_if_closed():
+            self._on_reopening()
             self._exchange([self._watch])
 
     def _transact(self, transaction: list[Packed]) -> None:

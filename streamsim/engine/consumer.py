@@ -50,6 +50,7 @@ class Consumer:
         self._tuning = tuning
         self._lease = Lease(shard)
         self._writer = Writer(self._lease)
+        self._dials = 0  # a restart or a failover shows as a new connection
         self._ring = Ring.make(tuning.cache_bytes)  # each mirror reuses the last one's memory
         self._serial: int | None = None  # the slice that the mirror is good for
         self._trimmed = START
@@ -74,10 +75,12 @@ class Consumer:
             self._log.require_running(state)
             afresh = serial != self._serial or state != self.state or cursor.step
             if afresh:
-                self._prepare_server(stored.get(b"history"))
+                self._prepare_server()
+            if afresh or self._dials != self.shard.link.dials:
+                self._note_history()
             with (
                 self._counting_breaks(state, cursor),
-                self._writer.session(serial),
+                self._writer.session(serial, self._note_history),
                 self._halting(),
             ):
                 if afresh:
@@ -116,17 +119,21 @@ class Consumer:
             self._log_mark()
         self._commit(resolve(self._mirror, batch), Cursor())
 
-    def _prepare_server(self, last_history: bytes | None) -> None:
+    def _prepare_server(self) -> None:
         self._serial = None
         link = self.shard.link
         health.require_safe(link)
         self._catalog.retire_previous()
         limit = health.write_limit_bytes(link)
         self._tuning = replace(self._tuning, slice_bytes=min(self._tuning.slice_bytes, limit))
-        # If Redis has gone back in time, we are about to issue dense ids that readers have cached.
+
+    def _note_history(self) -> None:
+        """If Redis has gone back in time, we are about to issue dense ids that readers have."""
+        link, state = self.shard.link, self.shard.keys.state
+        self._dials = link.dials
         history = health.history(link).encode()
-        if not history or history != last_history:
-            link.batch([self.shard.restamp(), ("HSET", self.shard.keys.state, "history", history)])
+        if not history or history != link.call("HGET", state, "history"):
+            link.batch([self.shard.restamp(), ("HSET", state, "history", history)])
 
     def _start_afresh(self, state: State, cursor: Cursor) -> None:
         self._ring.head[0] = 0
@@ -142,7 +149,8 @@ class Consumer:
         self._writer.read([])
         if erasures := display.unforgotten(self._catalog, batch.erasures):
             mark = self._log_mark() if batch.needs_mark else batch.position
-            display.forget(self._catalog, erasures, mark)
+            scrubbing.note_erasure(self._catalog, mark)
+            display.forget(self._catalog, erasures)
         generations.clear_abandoned(self._catalog)
 
     def _log_mark(self) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from streamsim.errors import InputError, UnavailableError
 from streamsim.events.precision import Precision
 from streamsim.events.table import REMOVED, TABLE_EVENTS, Event, Events, join_rows
-from streamsim.events.times import EARLIEST_MS, MAX_AHEAD_MS, TOO_FAR_AHEAD, WHEN_LOGGED, untimed
+from streamsim.events.times import EARLIEST_MS, MAX_AHEAD_MS, TOO_FAR_AHEAD, UNTIMED, WHEN_LOGGED
 from streamsim.store import entries
 from streamsim.store.entries import Erasure, Fields, Packed
 from streamsim.store.log import Entry, Log
@@ -162,7 +162,7 @@ class Intake:
                 f"the timestamp {TOO_FAR_AHEAD}",
             ),
         ]
-        ms[ms == WHEN_LOGGED] = untimed(logged_ms)
+        ms[ms == WHEN_LOGGED] = UNTIMED + logged_ms
         # The producer checked the ratings, but perhaps against settings that have since changed.
         doubtful = steps != REMOVED
         if packed.decimals == self._precision.decimals:

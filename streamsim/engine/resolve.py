@@ -10,7 +10,6 @@ from streamsim.engine.jit import Array, Record, group, inline, kernel, wide
 from streamsim.engine.mirror import Mirror, read_fields
 from streamsim.engine.plan import CHANGE, ERASED_MS, UNSEEN, Plan
 from streamsim.events.columns import factorize
-from streamsim.events.ids import KINDS
 from streamsim.events.table import EVENT, REMOVED, Events, join_rows
 from streamsim.events.times import UNTIMED
 from streamsim.store import erasures
@@ -69,11 +68,8 @@ def _after_erasures(mirror: Mirror, events: Events) -> Array | None:
     """The rows that are not older than an erasure of their user or item; `None` for all."""
     if not mirror.state.erasures:
         return None
-    kept = np.ones(len(events.rows), bool)
     look_up = partial(read_fields, mirror.writer, mirror.shard.keys.erased)
-    for kind in KINDS:
-        erased_ms = erasures.times(mirror.definition.secrets, kind, events.names[kind], look_up)
-        kept &= erasures.outlasts(events.rows["ms"], erased_ms[events.rows[kind.noun]])
+    kept = erasures.outlast(events, mirror.definition.secrets, look_up)
     return None if kept.all() else np.flatnonzero(kept)
 
 
@@ -98,9 +94,13 @@ def _removals(mirror: Mirror, batch: Batch, plan: Plan) -> Array:
     tables = [np.empty(0, EVENT)]
     for kind, name, ms, _ in batch.erasures:
         side = mirror.sides[kind]
-        (id,) = side.ids([name]).tolist()
-        plan.erased.append((kind, name, ms, id))
-        if id >= 0:
+        # A space that could not be upgraded yet may have the id in its other form.
+        spellings = list(dict.fromkeys([name, erasures.decomposed(name)]))
+        for spelling, id in zip(spellings, side.ids(spellings).tolist(), strict=True):
+            if id >= 0 or spelling == name:
+                plan.erased.append((kind, spelling, ms, id))
+            if id < 0:
+                continue
             records, _ = side.records(np.array([id]), mirror.sides[kind.other])
             rows = np.empty(len(records), EVENT)
             rows[kind.noun], rows[kind.other.noun] = id, records["id"]
@@ -149,10 +149,8 @@ def _apply(
         if firsts[at] == at:
             change["user"], change["item"] = event["user"], event["item"]
             change["new"] = change["old"]
-        ms = event["ms"]
-        if UNTIMED <= ms < ERASED_MS:
-            ms = max(ms - UNTIMED, change["ms"])
-        if ms < change["ms"]:
+        ms = _time_after(event["ms"], change["ms"])
+        if ms == _NEVER:
             outdated += 1
             continue
         user, item = users[event["user"]], items[event["item"]]
@@ -181,6 +179,20 @@ def _apply(
             kept += 1
     growth = ratings, total, user_count, item_count
     return changes[:kept], np.nonzero(refused)[0], outdated, growth
+
+
+@inline
+def _time_after(event_ms: int, stored_ms: int) -> int:
+    """A rating's time after an event, or `_NEVER` if the event is too old. It never goes back."""
+    if event_ms == ERASED_MS:
+        return ERASED_MS
+    untimed = stored_ms >= UNTIMED
+    ms = stored_ms - UNTIMED if untimed else stored_ms
+    if event_ms >= UNTIMED:
+        return UNTIMED + max(event_ms - UNTIMED, ms)
+    if event_ms >= ms:
+        return event_ms
+    return stored_ms if untimed and event_ms == ms - ms % 1000 else _NEVER
 
 
 @inline

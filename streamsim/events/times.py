@@ -21,7 +21,11 @@ WHEN_LOGGED = 2**63 - 1
 """In place of a time, on the way to the log: none was given."""
 
 UNTIMED = 2**60
-"""Added to the time that the log gives an event with none, until the event is applied."""
+"""Added to the time of logging, for an event that has no timestamp and for the rating that it sets.
+
+Such an event takes effect over all that was logged before it. It ties with a whole-second
+timestamp of the same second, which may well have been taken after it.
+"""
 
 MAX_AHEAD_MS = 86_400_000
 EARLIEST_MS = -62_135_596_800_000  # the year 1
@@ -37,12 +41,9 @@ def whole_second(ms: _Times) -> _Times:
     return floored
 
 
-def untimed(logged_ms: int) -> int:
-    """For an event with no timestamp, which takes effect over all that was logged before it.
-
-    Its time is a whole second, so that a whole-second timestamp taken after it is not older.
-    """
-    return UNTIMED + whole_second(logged_ms)
+def plain_ms(ms: NDArray[Any]) -> NDArray[Any]:
+    """Without `UNTIMED`."""
+    return np.where(ms >= UNTIMED, ms - UNTIMED, ms)
 
 
 def to_ms(timestamp: object, now: int) -> int:

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, NamedTuple, TextIO
 
 from streamsim.events.table import REMOVED
+from streamsim.events.times import plain_ms
 from streamsim.io.values import escape_id
 from streamsim.operations.copying import one_history
 from streamsim.operations.snapshot import Snapshot
@@ -42,7 +43,10 @@ def ratings(catalog: Catalog) -> Export:
                     map(users.__getitem__, found["user"].tolist()),
                     map(items.__getitem__, found["item"].tolist()),
                     precision.to_rating(found["steps"]).tolist(),
-                    (ms / 1000 if ms % 1000 else ms // 1000 for ms in found["ms"].tolist()),
+                    (
+                        ms / 1000 if ms % 1000 else ms // 1000
+                        for ms in plain_ms(found["ms"]).tolist()
+                    ),
                     strict=True,
                 )
 

@@ -1,5 +1,6 @@
 """Writing a space to a file, with every event that was acknowledged before."""
 
+import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from streamsim.store.catalog import Catalog
 from streamsim.store.definition import Definition
 from streamsim.store.hashes import scan_hash
 from streamsim.store.log import Log
-from streamsim.store.shard import Shard
+from streamsim.store.shard import Halt, Shard
 
 _REPLAY_EVENTS = 1_000_000
 
@@ -31,10 +32,23 @@ def backup(catalog: Catalog, path: Path, apply_log: Callable[[], None]) -> int:
     except (DamageError, LogLostError, OverloadedError):
         copy = _stored_and_waiting
     definition = catalog.existing()
+    _check_for_loss(catalog, definition, path)
     with replacing(path) as file, copying.one_history(catalog, definition):
         shard = copying.leader(catalog, definition)
         copying.require_counted(catalog, definition, shard)
         return backup_file.write(file, *copy(catalog, definition, shard))
+
+
+def _check_for_loss(catalog: Catalog, definition: Definition, path: Path) -> None:
+    """What is left after a loss may be worth saving, but not over what could make it good."""
+    for shard in catalog.shards(definition):
+        try:
+            Log(catalog).check(shard)
+        except (DamageError, LogLostError) as error:
+            if path.exists() or shard.read_state().lost == Halt.SPACE_LOST:
+                raise
+            logging.getLogger("streamsim").warning("Backing up what is left: %s", error)
+            return
 
 
 def _stored(

@@ -16,7 +16,7 @@ from streamsim.errors import FormatError, InputError
 from streamsim.events.ids import KINDS, to_name
 from streamsim.events.precision import Rounding
 from streamsim.events.table import EVENT, REMOVED, Events
-from streamsim.events.times import EARLIEST_MS
+from streamsim.events.times import EARLIEST_MS, plain_ms
 from streamsim.operations.snapshot import count_ratings, valid_steps
 from streamsim.options import to_label
 from streamsim.settings import Settings
@@ -182,6 +182,7 @@ def _parse_header(text: bytes) -> Header:
 def _table_line(table: Events) -> dict[str, Any]:
     names = {kind.plural: list(map(bytes.decode, table.names[kind])) for kind in KINDS}
     columns = {column: table.rows[column].tolist() for column in _COLUMNS}
+    columns["ms"] = plain_ms(table.rows["ms"]).tolist()
     columns["steps"] = [None if steps == REMOVED else steps for steps in columns["steps"]]
     return names | columns
 

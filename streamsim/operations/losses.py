@@ -17,7 +17,7 @@ from streamsim.store.shard import Halt
 def record_lost_space(served: Catalog, lost: Definition, tuning: Tuning) -> None:
     """Put the space back with its settings, halt it, and raise."""
     catalog = Catalog(served.server, served.name, {})
-    found = catalog.create(catalog.draft(lost.settings, lost.rounding, lost.secrets))
+    found = catalog.create(catalog.draft(lost.settings, lost.rounding, lost.secrets, lost))
     if found.settings == Settings() != lost.settings:  # a producer was first to write
         with suppress(InputError, ConflictError):
             rebuild(catalog, asdict(lost.settings), False, tuning)

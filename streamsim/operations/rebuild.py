@@ -41,7 +41,7 @@ def rebuild(
         rounding = old.rounding if changes.get("decimals") is None else Rounding.ANY
         with copying.one_history(catalog, old):
             source = _Source(catalog, old, settings, tuning)
-            draft = catalog.draft(settings, rounding, old.secrets)
+            draft = catalog.draft(settings, rounding, old.secrets, old)
             build = Build(catalog, builder, draft, tuning, stack)
             build.start(source.start, source.erased(), source.rejections())
             missing = source.copy_into(build, on_progress)

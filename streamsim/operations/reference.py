@@ -14,7 +14,7 @@ from scipy import sparse
 from streamsim.engine.intake import Batch
 from streamsim.events.ids import KINDS, Kind
 from streamsim.events.table import EVENT, REMOVED, Events
-from streamsim.events.times import UNTIMED
+from streamsim.events.times import UNTIMED, plain_ms, whole_second
 from streamsim.store import erasures
 from streamsim.store.definition import Definition
 
@@ -73,29 +73,32 @@ class Reference:
         return [own[p][rows] @ others[q] for p, q in _POWERS]
 
     def _numbered(self, events: Events) -> NDArray[np.void]:
-        rows, kept = events.rows.copy(), np.ones(len(events.rows), bool)
+        rows = events.rows.copy()
+        if self.erased:
+            look_up = partial(map, self.erased.get)
+            rows = rows[
+                erasures.outlast(events._replace(rows=rows), self._definition.secrets, look_up)
+            ]
         for kind in KINDS:
-            names, codes = events.names[kind], events.rows[kind.noun]
-            rows[kind.noun] = self.numbers(kind, names)[codes]
-            if self.erased:
-                look_up = partial(map, self.erased.get)
-                erased_ms = erasures.times(self._definition.secrets, kind, names, look_up)
-                kept &= erasures.outlasts(rows["ms"], erased_ms[codes])
-        return rows[kept]
+            rows[kind.noun] = self.numbers(kind, events.names[kind])[rows[kind.noun]]
+        return rows
 
 
 def _latest(rows: NDArray[np.void]) -> NDArray[np.void]:
-    """For each user and item: the last event of those with the latest time, or with none."""
+    """For each user and item, the event that counts, with the latest time of them all."""
     keys = rows["user"].astype(int) << 32 | rows["item"]
     order = keys.argsort(kind="stable")
     rows, firsts = rows.take(order), np.diff(keys[order], prepend=-1) != 0
-    untimed = rows["ms"] >= UNTIMED
-    ms = rows["ms"] - untimed * UNTIMED
-    starts = np.flatnonzero(firsts)
+    starts, group = np.flatnonzero(firsts), firsts.cumsum() - 1
+
+    def last_of_each(which: NDArray[np.bool_]) -> NDArray[np.intp]:
+        return np.maximum.reduceat(np.arange(len(rows)) * which, starts)
+
+    untimed, ms = rows["ms"] >= UNTIMED, plain_ms(rows["ms"])
     latest_ms = np.maximum.reduceat(ms, starts)
-    may_win = untimed | (ms == latest_ms[firsts.cumsum() - 1])
-    winners: NDArray[np.void] = rows.take(
-        np.maximum.reduceat(np.arange(len(rows)) * may_win, starts)
-    )
-    winners["ms"] = latest_ms
+    winning = untimed | (ms == latest_ms[group])
+    ends_untimed = untimed[last_of_each(winning)]
+    tying = ends_untimed[group] & (ms == whole_second(latest_ms)[group])
+    winners: NDArray[np.void] = rows.take(last_of_each(winning | tying))
+    winners["ms"] = latest_ms + UNTIMED * ends_untimed
     return winners

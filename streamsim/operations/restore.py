@@ -16,7 +16,7 @@ from streamsim.operations import backup_file, copying
 from streamsim.operations.backup_file import Header
 from streamsim.operations.building import Build, building, fresh_start
 from streamsim.operations.snapshot import read_erased
-from streamsim.store import display, erasures, sources
+from streamsim.store import display, erasures, scrubbing, sources
 from streamsim.store.catalog import Catalog
 from streamsim.store.definition import Definition
 from streamsim.store.log import Log
@@ -43,7 +43,7 @@ def restore(catalog: Catalog, path: Path, replace: bool, tuning: Tuning) -> None
         start = fresh_start(log, reached) if logged else State()
         erased = _Erased(header, old, _erasures(catalog, old, start.position) if old else {})
 
-        draft = catalog.draft(header.settings, header.rounding, erased.secrets)
+        draft = catalog.draft(header.settings, header.rounding, erased.secrets, old)
         build = Build(catalog, builder, draft, tuning, stack)
         build.start(start, erased.marks, [])
         build.add(map(erased.without, tables))
@@ -57,6 +57,8 @@ def restore(catalog: Catalog, path: Path, replace: bool, tuning: Tuning) -> None
                 renames += display.draft(catalog, draft, kind, labels, list({*hidden} - gone))
             build.switch(old, renames)
         sources.forget(catalog)
+        if logged and erased.marks:  # some may have been waiting in the log
+            scrubbing.note_erasure(catalog, start.position)
 
 
 class _Erased:

@@ -14,7 +14,7 @@ from streamsim.errors import DamageError
 from streamsim.events.ids import KINDS, Kind
 from streamsim.events.precision import Precision
 from streamsim.events.table import EVENT, REMOVED, TABLE_EVENTS, Events
-from streamsim.events.times import valid_ms, whole_second
+from streamsim.events.times import UNTIMED, plain_ms, valid_ms
 from streamsim.store import ratings
 from streamsim.store.hashes import scan_hash
 from streamsim.store.ratings import RECORD
@@ -100,13 +100,14 @@ class Snapshot:
 def read_erased(shard: Shard) -> dict[bytes, bytes]:
     """A copy of a shard's erasure marks."""
     stored = scan_hash(shard.link, shard.keys.erased)
-    times = _believable(np.array(list(map(int, stored.values())), object), shard.link.now_ms())
+    bounded = [min(int(ms), UNTIMED - 1) for ms in stored.values()]
+    times = _believable(np.array(bounded, np.int64), shard.link.now_ms()).tolist()
     return {mark: b"%d" % ms for mark, ms in zip(stored, times, strict=True)}
 
 
 def _believable(ms: NDArray[Any], now: int) -> NDArray[Any]:
     """A time that no event could have had becomes the present, and its rating is kept."""
-    return np.where(valid_ms(ms, now + _CLOCK_STEP_MS), ms, whole_second(now))
+    return np.where(valid_ms(plain_ms(ms), now + _CLOCK_STEP_MS), ms, now)
 
 
 def count_ratings(table: Events) -> int:

@@ -33,6 +33,7 @@ def compose_display(catalog: Catalog) -> None:
             added = {composed(name): labels.get(composed(name), labels[name]) for name in moved}
             display.set_labels(catalog, kind, added)
             display.set_labels(catalog, kind, dict.fromkeys(moved, b""))
-        moved = [name for name in display.hidden(catalog, kind) if composed(name) != name]
+    for kind in KINDS:
+        moved = [name for name in display.hidden_as_stored(catalog, kind) if composed(name) != name]
         display.set_hidden(catalog, kind, list(map(composed, moved)), True)
         display.set_hidden(catalog, kind, moved, False)

@@ -1,13 +1,13 @@
 """Bringing what the release 0.1.0 stored under today's rules, when a space is opened.
 
-Its layout is today's. But it could hold two spellings of one id, and times taken from an entry's
+It could hold two spellings of one id, and times taken from an entry's
 id that was no time. A rebuild puts both right, and nearly every space needs none.
 """
 
 import logging
 
 from streamsim.engine.tuning import Tuning
-from streamsim.errors import OverloadedError, ServerError, StreamsimError
+from streamsim.errors import OverloadedError, StreamsimError
 from streamsim.events.ids import KINDS
 from streamsim.events.times import MAX_AHEAD_MS
 from streamsim.operations.copying import leader
@@ -31,7 +31,7 @@ def upgrade(catalog: Catalog, definition: Definition) -> None:
         compose_display(catalog)
         if settled:
             catalog.link.call("HSET", catalog.keys.meta, "upgraded", 1)
-    except (ServerError, OverloadedError):
+    except StreamsimError:
         pass  # as with a producer's ACL
 
 
@@ -58,19 +58,25 @@ def _needs_rebuild(catalog: Catalog, definition: Definition) -> bool:
 
 
 def _rebuild(catalog: Catalog, definition: Definition) -> None:
+    log, meta = logging.getLogger("streamsim"), catalog.keys.meta
+    if catalog.link.call("HGET", meta, "unmerged") and not _has_room(catalog, definition):
+        raise OverloadedError  # it has been tried, and must not fill Redis at every start
+    catalog.link.call("HSET", meta, "unmerged", "the upgrade has not finished")
+
+    from streamsim.operations.building import ConflictError
     from streamsim.operations.rebuild import rebuild
 
-    log = logging.getLogger("streamsim")
+    log.info("Upgrading the space %r, just this once...", catalog.name)
     try:
-        for server in health.inspect_all(shard.link for shard in catalog.shards(definition)):
-            if server.headroom_bytes is not None and server.headroom_bytes < server.used_bytes:
-                raise OverloadedError("Redis may have no room for a second copy")
-        log.info("Upgrading the space %r, just this once...", catalog.name)
         rebuild(catalog, {}, False, Tuning())
+    except ConflictError:
+        raise  # that rebuild will do it
     except StreamsimError as error:
-        log.warning(
-            "The space %r has ids or times that `streamsim rebuild` must put right: %s",
-            catalog.name,
-            error,
-        )
-        raise ServerError from error
+        catalog.link.call("HSET", meta, "unmerged", str(error))
+        log.warning("The space %r could not be upgraded: %s", catalog.name, error)
+        raise
+
+
+def _has_room(catalog: Catalog, definition: Definition) -> bool:
+    servers = health.inspect_all(shard.link for shard in catalog.shards(definition))
+    return all(s.headroom_bytes is None or s.headroom_bytes > s.used_bytes for s in servers)

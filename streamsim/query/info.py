@@ -6,7 +6,6 @@ from typing import Any
 from streamsim.errors import DamageError, LogLostError
 from streamsim.query.view import View
 from streamsim.store import generations, health, ratings
-from streamsim.store.definition import FORMAT
 from streamsim.store.log import Log, backlog
 from streamsim.store.positions import order
 from streamsim.store.shard import State, pairs
@@ -29,6 +28,10 @@ def info(view: View) -> dict[str, Any]:
         problems.append(str(error))
     if generations.abandoned(catalog):
         problems.append("an interrupted rebuild or restore left a copy behind; run it again")
+    if cause := catalog.link.call("HGET", catalog.keys.meta, "unmerged"):
+        problems.append(
+            f"some ids or times from an older release need `streamsim rebuild`: {cause.decode()}"
+        )
     waiting, workers = backlog(extent, slowest), len(catalog.workers.alive())
     if waiting and not workers and not _is_held(view):
         problems.append(
@@ -41,7 +44,7 @@ def info(view: View) -> dict[str, Any]:
     return {
         "space": catalog.name,
         "exists": view.exists,
-        "format": FORMAT,
+        "format": view.definition.format,
         **asdict(view.settings),
         "users": slowest.users,
         "items": slowest.items,

@@ -9,14 +9,14 @@ from streamsim.errors import DamageError, InputError
 from streamsim.events.precision import DEFAULT_DECIMALS, Precision, Rounding
 from streamsim.settings import Settings
 from streamsim.store import health
-from streamsim.store.definition import Definition
+from streamsim.store.definition import FORMAT, Definition
 from streamsim.store.keys import ShardKeys, SpaceKeys
 from streamsim.store.roster import Roster
 from streamsim.store.scripts import Script
 from streamsim.store.servers import Server
 from streamsim.store.shard import Shard
 
-_CREATE = Script("create")
+_DEFINE = Script("define")
 _WORKERS_REMEMBERED_MS = 86_400_000  # see `witness.py`
 
 
@@ -90,11 +90,24 @@ class Catalog:
 
     def create(self, draft: Definition) -> Definition:
         """Make a draft the first definition. Returns another if another process was first."""
-        (text,) = self.link.write([("EVALSHA", _CREATE.sha, 1, self.keys.meta, draft.text)])
+        text = self._define(b"", draft.text)
         if text != draft.text:
             for shard in self.shards(draft):
                 shard.retire()
         return Definition.parse(text)
+
+    def writable(self, definition: Definition) -> bool:
+        """Whether it is in the format that a worker writes. If not, it is once it is read again.
+
+        From then on, the release that wrote it refuses it, instead of misreading it.
+        """
+        if definition.format != FORMAT:
+            self._define(definition.text, definition.in_current_format())
+        return definition.format == FORMAT
+
+    def _define(self, expected: bytes, text: bytes) -> bytes:
+        (stored,) = self.link.write([("EVALSHA", _DEFINE.sha, 1, self.keys.meta, expected, text)])
+        return bytes(stored)
 
     def require_whole(self, definition: Definition) -> None:
         """Raise if a shard has vanished, other than by a drop or a rebuild."""
@@ -102,11 +115,19 @@ class Catalog:
         if not all(alive) and self.read() == definition:
             raise DamageError("some of its keys are missing")
 
-    def draft(self, settings: Settings, rounding: Rounding, secrets: Sequence[str]) -> Definition:
+    def draft(
+        self,
+        settings: Settings,
+        rounding: Rounding,
+        secrets: Sequence[str],
+        old: Definition | None = None,
+    ) -> Definition:
         """Start a generation. A shard is alive for as long as it has a stamp."""
         settings.precision.bounds  # noqa: B018  (raises if `decimals` cannot hold `scale`)
         health.require_safe(self.link)
-        definition = Definition.new(settings, rounding, secrets)
+        definition = Definition.new(
+            settings, rounding, secrets, old.lineage if old else token_hex(8)
+        )
         for shard in self.shards(definition):
             shard.link.write([shard.restamp(new=True)])
         return definition

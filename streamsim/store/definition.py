@@ -10,7 +10,8 @@ from streamsim.errors import FormatError
 from streamsim.events.precision import Precision, Rounding
 from streamsim.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 differs only in what it lacks: `UNTIMED` in times, and some fields of the definition."""
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,16 @@ class Definition:
     """Part of every shard's keys. Random, so that none comes back after a drop."""
     secrets: tuple[str, ...]
     """The keys of the hashes that stand for erased ids. New erasures use the first."""
+    lineage: str = ""
+    """Kept through a rebuild or a replacement, but not through a drop."""
+    format: int = FORMAT
     text: bytes = b""
     """As it is stored. Another release may write the same definition in other words."""
 
     @classmethod
-    def new(cls, settings: Settings, rounding: Rounding, secrets: Sequence[str]) -> "Definition":
+    def new(
+        cls, settings: Settings, rounding: Rounding, secrets: Sequence[str], lineage: str
+    ) -> "Definition":
         stored = {
             "format": FORMAT,
             "settings": asdict(settings),
@@ -33,24 +39,30 @@ class Definition:
             "generation": token_hex(4),
             "secret": secrets[0],
             "more_keys": secrets[1:],
+            "lineage": lineage,
         }
         return cls.parse(json.dumps(stored).encode())
 
     @classmethod
     def parse(cls, text: bytes) -> "Definition":
         stored = json.loads(text)
-        if stored["format"] != FORMAT:
+        if stored["format"] not in (1, FORMAT):
             raise FormatError(
                 f"the space is stored in format {stored['format']}, and this release knows only "
-                f"format {FORMAT}; upgrade streamsim"
+                f"formats 1 and {FORMAT}; upgrade streamsim"
             )
         return cls(
             Settings(**stored["settings"]),
             Rounding(stored.get("rounding", Rounding.NOT_TO_ZERO)),
             stored["generation"],
             (stored["secret"], *stored.get("more_keys", ())),
+            stored.get("lineage", stored["secret"]),
+            stored["format"],
             text,
         )
+
+    def in_current_format(self) -> bytes:
+        return json.dumps(json.loads(self.text) | {"format": FORMAT}).encode()
 
     @cached_property
     def precision(self) -> Precision:

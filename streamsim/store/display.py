@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from itertools import chain
 
-from streamsim.events.ids import Kind
+from streamsim.events.ids import Kind, composed
 from streamsim.store.catalog import Catalog
 from streamsim.store.definition import Definition
 from streamsim.store.entries import Erasure
+from streamsim.store.erasures import decomposed
 from streamsim.store.link import Command
 from streamsim.store.positions import order
 
@@ -52,6 +53,11 @@ def set_hidden(catalog: Catalog, kind: Kind, names: list[bytes], hidden: bool) -
 
 
 def hidden(catalog: Catalog, kind: Kind) -> set[bytes]:
+    """Composed, since a worker's ACL can upgrade the ids but not these."""
+    return set(map(composed, hidden_as_stored(catalog, kind)))
+
+
+def hidden_as_stored(catalog: Catalog, kind: Kind) -> set[bytes]:
     return set(catalog.link.call("SMEMBERS", catalog.keys.hidden[kind]))
 
 
@@ -66,14 +72,13 @@ def unforgotten(catalog: Catalog, erasures: Sequence[Erasure]) -> list[Erasure]:
     return [each for each in erasures if order(each.position) > done]
 
 
-def forget(catalog: Catalog, erasures: Sequence[Erasure], mark: str) -> None:
-    """`mark` is the position of one that follows them in the log."""
+def forget(catalog: Catalog, erasures: Sequence[Erasure]) -> None:
     keys = catalog.keys
     commands: list[Command] = []
     for kind, name, _, _ in erasures:
-        commands += ("HDEL", keys.labels[kind], name), ("SREM", keys.hidden[kind], name)
-    done = "forgotten", erasures[-1].position, "erased_until", mark
-    catalog.link.batch([*commands, ("HSET", keys.meta, *done)])
+        names = name, decomposed(name)
+        commands += ("HDEL", keys.labels[kind], *names), ("SREM", keys.hidden[kind], *names)
+    catalog.link.batch([*commands, ("HSET", keys.meta, "forgotten", erasures[-1].position)])
 
 
 def _announce(catalog: Catalog) -> None:

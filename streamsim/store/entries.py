@@ -11,7 +11,7 @@ from streamsim.errors import InputError, quote
 from streamsim.events.ids import KINDS, MAX_ID_BYTES, Kind, all_composed, to_name
 from streamsim.events.precision import DECIMALS, Precision
 from streamsim.events.table import EVENT, REMOVED, Event, Events
-from streamsim.events.times import WHEN_LOGGED, to_ms, untimed
+from streamsim.events.times import UNTIMED, WHEN_LOGGED, to_ms
 
 Fields: TypeAlias = list[bytes]
 """Alternating names and values, as Redis gives them."""
@@ -120,7 +120,7 @@ def decode(fields: Fields, logged_ms: int, precision: Precision) -> Event | Eras
         to_name(_text(entry[b"user"])),
         to_name(_text(entry[b"item"])),
         REMOVED if op == b"unrate" else precision.to_steps(_text(entry[b"rating"])),
-        to_ms(_text(timestamp), logged_ms) if timestamp else untimed(logged_ms),
+        to_ms(_text(timestamp), logged_ms) if timestamp else UNTIMED + logged_ms,
     )
 
 

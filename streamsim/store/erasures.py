@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b
-from typing import Any, TypeAlias
+from typing import TypeAlias
 from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamsim.events.times import whole_second
+from streamsim.events.ids import KINDS
+from streamsim.events.table import Events
+from streamsim.events.times import UNTIMED, whole_second
 
 NEVER = -(2**62)
 """In place of a time: the id has not been erased."""
@@ -42,10 +44,15 @@ def decomposed(name: bytes) -> bytes:
     return normalize("NFD", name.decode(errors="replace")).encode()
 
 
-def outlasts(event_ms: NDArray[Any], erased_ms: NDArray[Any]) -> NDArray[np.bool_]:
-    """Which events count, of those that are logged after an erasure.
+def outlast(events: Events, secrets: Sequence[str], look_up: LookUp) -> NDArray[np.bool_]:
+    """Which events are not older than an erasure of their user or item.
 
     An erasure has no timestamp, so it ties with a whole-second one, and the later event wins.
+    An event with none always counts. Its time is moved up to the erasure's, if that is later.
     """
-    kept: NDArray[np.bool_] = (event_ms >= erased_ms) | (event_ms == whole_second(erased_ms))
+    rows, kept = events.rows, np.ones(len(events.rows), bool)
+    for kind in KINDS:
+        erased_ms = times(secrets, kind, events.names[kind], look_up)[rows[kind.noun]]
+        np.maximum(rows["ms"], UNTIMED + erased_ms, out=rows["ms"], where=rows["ms"] >= UNTIMED)
+        kept &= (rows["ms"] >= erased_ms) | (rows["ms"] == whole_second(erased_ms))
     return kept

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from streamsim.errors import ServerError
 from streamsim.store.link import Link
+from streamsim.store.shard import pairs
 
 _FIELDS_A_READ = 2000
 
@@ -21,4 +23,7 @@ def scan(link: Link, key: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 
 def scan_hash(link: Link, key: bytes) -> dict[bytes, bytes]:
-    return dict(scan(link, key))
+    try:
+        return dict(scan(link, key))
+    except ServerError:  # a worker's ACL need not have HSCAN, and it must be able to upgrade
+        return pairs(link.call("HGETALL", key))

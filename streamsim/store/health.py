@@ -1,13 +1,16 @@
 """What a server says of its memory and persistence."""
 
+import time
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
-from streamsim.errors import ServerError
+from streamsim.errors import BusyError, ServerError
 from streamsim.store.link import Link
 
 _NEARLY_FULL_BYTES = 4_000_000  # a commit needs room for a slice, and for Redis's copy of it
 _DEFAULT_QUERY_BYTES = 2**30
+_BUSY_SECONDS = 30
 _EVICTION = (
     "Redis has maxmemory-policy {}, which can silently drop stored data; "
     "set maxmemory-policy to noeviction"
@@ -33,7 +36,17 @@ class Health(NamedTuple):
         return found
 
 
-def require_version(link: Link) -> None:
+def await_ready(link: Link) -> None:
+    """Wait for a while if the server is busy, and check its version."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(BusyError):
+            return _require_version(link)
+        time.sleep(0.1)
+    return _require_version(link)
+
+
+def _require_version(link: Link) -> None:
     """An older Redis does not count a stream's entries, so a loss could not be told."""
     version = info(link, "server").get("redis_version", "7")
     if int(version.partition(".")[0]) < 7:

@@ -95,7 +95,9 @@ class Link:
         self, dial: Callable[[], Connection], where: str, patience_seconds: float, replicas: int
     ) -> None:
         self.replicas = replicas
-        self._dial = dial
+        self.dials = 0
+        """How many connections it has opened."""
+        self._open = dial
         self._where = where
         self._patience_seconds = patience_seconds
         self._idle: list[Connection] = []
@@ -181,6 +183,10 @@ class Link:
         idle, self._idle = self._idle, []
         for connection in idle:
             connection.disconnect()
+
+    def _dial(self) -> Connection:
+        self.dials += 1
+        return self._open()
 
     @contextmanager
     def _borrow(self, *, probe: bool) -> Iterator[Session]:

@@ -11,7 +11,10 @@ from streamsim.events.table import REMOVED
 from streamsim.store.link import Command
 
 RECORD = np.dtype([("id", "<u4"), ("steps", "<i4"), ("ms", "<i8")])
-"""An entry in a user's or an item's list, where the last one for an id counts. Removals stay."""
+"""An entry in a user's or an item's list, where the last one for an id counts. Removals stay.
+
+`ms` may have `UNTIMED` added.
+"""
 
 TOTALS = np.dtype([("count", "<u4"), ("slack", "<i4"), ("sum", "<i8"), ("squares", "<i8")])
 """One for each dense id, end to end. A list is compacted when its `slack` falls below zero."""

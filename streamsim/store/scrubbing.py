@@ -24,6 +24,11 @@ _POLL_SECONDS = 0.02
 _threads: WeakKeyDictionary[Catalog, threading.Thread] = WeakKeyDictionary()
 
 
+def note_erasure(catalog: Catalog, mark: str) -> None:
+    """`mark` is the position of one that follows it in the log."""
+    catalog.link.call("HSET", catalog.keys.meta, "erased_until", mark)
+
+
 def scrub(catalog: Catalog) -> bool:
     """Do all that can be done for now. Returns whether nothing is left."""
     erased_until, scrubbed_until = _progress(catalog)

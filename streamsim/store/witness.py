@@ -31,7 +31,7 @@ class Witness:
     def lost_space(self, stored: Definition | None) -> Definition | None:
         """The definition that Redis has lost, given the one that it has now."""
         known = self._known
-        if known and not (stored and set(stored.secrets) & set(known.secrets)):
+        if known and (stored is None or stored.lineage != known.lineage):
             if self._forgotten or not self._catalog.workers.remembers(self._name):
                 return known
             self._known, self.furthest = None, Furthest()

@@ -2,9 +2,16 @@
 
 import time
 
+import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import streamsim
+from streamsim.engine.resolve import _NEVER, _time_after
+from streamsim.events.table import EVENT
+from streamsim.events.times import UNTIMED
+from streamsim.operations.reference import _latest
 from streamsim.store.positions import order
 
 
@@ -49,6 +56,46 @@ def test_an_untimed_event_ties_with_its_whole_second(space, send):
     assert (space.rating("a", "x"), space.info()["outdated"]) == (2, 1)
 
 
+def test_but_beats_an_earlier_part_of_that_second(space, send):
+    while (ms := order(send("a", "x", 1))[0]) % 1000 < 2:
+        pass
+    space.wait()
+    space.rebuild()
+    space.wait(send("a", "x", 2, (ms - 1) / 1000))
+    assert space.rating("a", "x") == 1
+    space.wait(send("a", "x", 3, ms // 1000))
+    assert space.rating("a", "x") == 3
+
+
+def test_a_timestamp_does_not_tie_with_its_whole_second(space, send):
+    second = int(time.time())
+    send("a", "x", 1, second + 0.5)
+    space.wait(send("a", "x", 2, second))
+    assert space.rating("a", "x") == 1
+
+
+times = st.sampled_from([9999, 10_000, 10_200, 10_700, 11_000, UNTIMED + 10_500, UNTIMED + 11_000])
+
+
+@settings(max_examples=150)
+@given(st.lists(times, min_size=1, max_size=6), st.data())
+def test_replaying_over_a_later_copy_changes_nothing(history, data):
+    """`rebuild` and `verify` rely on it. The worker and the reference must also agree."""
+
+    def play(stored, events):
+        for steps, ms in events:
+            if (after := _time_after.py_func(ms, stored[1])) != _NEVER:
+                stored = steps, after
+        return stored
+
+    events, nothing = list(enumerate(history)), (None, _NEVER)
+    start = data.draw(st.integers(0, len(events)))
+    copy = play(nothing, events[: data.draw(st.integers(start, len(events)))])
+    assert play(copy, events[start:]) == play(nothing, events)
+    (latest,) = _latest(np.array([(0, 0, *event) for event in events], EVENT)).tolist()
+    assert latest[2:] == play(nothing, events)
+
+
 def test_what_loses_to_an_erasure_or_a_removal_is_counted(space, send):
     space.rate("a", "x", 1)
     second = second_of(space.erase_user("a"))
@@ -84,6 +131,17 @@ def test_a_producer_that_chooses_its_entrys_id(server, new_space, tmp_path, id):
         assert each.users.ratings("a") == {"x": 2, "y": 2, "z": 1}
         assert each.users.ratings("erased") == {"y": 3}
         assert (each.verify().examples, each.info()["problems"]) == ([], [])
+
+
+def test_an_untimed_rating_after_an_erasure_from_the_future(server, space, new_space, tmp_path):
+    space.wait(space.rate("a", "x", 1))
+    space.wait(space.erase_user("a"))
+    (key,) = server.client.keys(f"streamsim:{{{space.name}}}:*:erased")
+    server.client.hset(key, server.client.hkeys(key)[0], int(time.time() + 600) * 1000)
+    space.wait(space.rate("a", "x", 2))
+    space.backup(tmp_path / "backup")
+    (copy := new_space()).restore(tmp_path / "backup")
+    assert (copy.rating("a", "x"), space.verify().examples) == (2, [])
 
 
 def test_the_last_id_that_there_is(server, space, tmp_path):

@@ -54,6 +54,8 @@ def test_a_loss_under_a_live_worker_is_recorded(
     assert "restore" in run("worker", "--burst", "--url", own_server.url, expect=1).stderr
     with pytest.raises(LogLostError):
         producer.wait(lost, timeout=10)
+    with pytest.raises(LogLostError):
+        producer.backup(tmp_path / "backup")
     if producer_is_first:
         producer.rebuild()
         assert_matches(producer, Model([("a", "b", 1)]))
@@ -79,6 +81,32 @@ def test_a_drop_is_no_loss_even_to_a_worker_that_had_stalled(own_server, space):
         other = streamsim.connect(own_server.url, compare="both")
         other.wait(other.rate_many(FIVE_USERS), timeout=60, apply=False)
         assert other.info()["problems"] == []
+
+
+def test_nor_is_a_drop_and_a_restore_between_two_of_its_looks(own_server, space, tmp_path):
+    space.rate_many(FIVE_USERS)
+    space.backup(tmp_path / "backup")
+    position = space.rate("dropped", "event", 1)
+    with stalled(
+        own_server.url, "default", work, before="worker:Worker._definition", call=3
+    ) as worker:
+        space.wait(position, timeout=0, apply=False)
+        space.drop()
+        space.restore(tmp_path / "backup")
+        worker.go_on()
+        space.wait(space.rate("a", "b", 1), timeout=30, apply=False)
+        assert space.info()["problems"] == []
+
+
+def test_a_writer_that_is_back_where_it_was_still_tells_readers(own_server):
+    app, other, reader = (streamsim.connect(own_server.url) for _ in range(3))
+    app.wait(app.rate("ann", "dune", 3))
+    own_server.client.save()
+    other.wait(other.rate("bob", "dune", 1))
+    assert reader.rating("bob", "dune") == 1
+    restart(own_server)
+    app.wait(app.rate("eve", "dune", 5))
+    assert reader.rating("bob", "dune") is None
 
 
 def test_a_rollback_to_before_a_rebuild_is_noticed(own_server, space):

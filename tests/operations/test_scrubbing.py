@@ -10,7 +10,7 @@ import streamsim
 from streamsim import Worker
 from streamsim.store.local import LocalServer
 from tests.conftest import FIVE_USERS
-from tests.support.commands import run
+from tests.support.commands import run, start
 from tests.support.model import Model, assert_matches
 from tests.support.servers import RedisServer, until
 from tests.support.workers import running
@@ -45,6 +45,14 @@ def test_it_is_off_the_disk_when_the_command_returns(folder, command):
 def test_and_when_a_program_that_applied_it_has_ended(folder):
     program = f"import streamsim; s = streamsim.connect('{folder}'); s.wait(s.erase_user('{ID}'))"
     subprocess.run([sys.executable, "-c", program], check=True)
+    assert not on_disk(folder)
+
+
+def test_and_when_a_restore_took_the_place_of_applying_it(folder, tmp_path_factory):
+    path = tmp_path_factory.mktemp("backups") / "backup"
+    run("backup", path, "--url", folder)
+    run("erase", ID, "--no-wait", "--url", folder)
+    assert start("restore", path, "--replace", "--url", folder).wait() == 0
     assert not on_disk(folder)
 
 

@@ -2,11 +2,14 @@
 
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 import streamsim
+from streamsim.errors import OverloadedError
 from tests.releases import dumps
+from tests.scaling.test_security import documented_acls
 from tests.support.histories import play, random_events
 from tests.support.model import Model, assert_matches
 
@@ -75,6 +78,43 @@ def test_spellings_of_one_id_are_merged(own_server, new_space, source):
     # Whichever spelling was erased, it was this one person.
     space.wait(space.rate_many((f"{name}\u00e9", "i2", 1, 10) for name in ("Zo", "Chlo", "No")))
     assert_whole(space, model)
+
+
+def test_a_worker_merges_them_under_the_documented_acls(own_server):
+    model = thaw(own_server, "spellings")
+    for rule in documented_acls():
+        own_server.client.execute_command(*rule.replace("movies", "default").split())
+    reader, _ = (
+        streamsim.connect(own_server.url.replace("//", f"//{user}:PASSWORD@"))
+        for user in ("reader", "worker")
+    )
+    assert reader.items.ratings("Am\u00e9lie") == {"ann": 5, "bob": 4, "cy": 2}
+    assert reader.info()["ratings"] == sum(map(len, model.by("users").values()))
+    assert reader.users.hidden() == ["Ren\u00e9", "u2"]
+    assert reader.info()["problems"] == []
+
+
+def test_with_no_room_to_merge_them_it_says_so_and_still_erases(own_server, monkeypatch):
+    thaw(own_server, "spellings")
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "streamsim.operations.building.Build.add", Mock(side_effect=OverloadedError("full"))
+        )
+        space = streamsim.connect(own_server.url)
+    assert "rebuild" in space.info()["problems"][0]
+    space.wait(space.erase_user("Ren\u00e9"))
+    assert not any(user.startswith("Ren") for user in space.items.ratings("i1"))
+    space.rebuild()
+    assert (space.items.ratings("Am\u00e9lie")["bob"], space.info()["problems"]) == (4, [])
+
+
+def test_only_a_writer_changes_the_format(own_server):
+    thaw(own_server, "one-shard")
+    space = streamsim.connect(own_server.url)
+    position = space.rate("a", "x", 1)
+    assert space.info()["format"] == 1
+    space.wait(position)
+    assert space.info()["format"] == 2
 
 
 def test_times_that_were_taken_from_a_producers_own_id(own_server, tmp_path):

@@ -30,9 +30,13 @@ def test_tls(tmp_path):
         assert space.users.similarity(1, 5).overlap == 3
 
 
-def test_the_documented_acls(own_server):
+def documented_acls():
     page = (Path(__file__).parents[2] / "docs/scaling.md").read_text()
-    for rule in re.findall(r"^ACL SETUSER.*(?:\n  .*)*", page, re.MULTILINE):
+    return re.findall(r"^ACL SETUSER.*(?:\n  .*)*", page, re.MULTILINE)
+
+
+def test_the_documented_acls(own_server):
+    for rule in documented_acls():
         own_server.client.execute_command(*rule.split())
     streamsim.connect(own_server.url, "movies", compare="both", shards=2).create()
     producer, reader, worker = (

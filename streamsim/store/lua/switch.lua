@@ -21,6 +21,7 @@ elseif #redis.call('XRANGE', KEYS[2], ARGV[4], ARGV[4]) == 0 then
 end
 
 redis.call('HSET', KEYS[1], 'definition', ARGV[3])
+redis.call('HDEL', KEYS[1], 'unmerged')
 if current ~= '' then redis.call('HSET', KEYS[1], 'retired', current) end
 for i = 3, #KEYS, 2 do
   redis.call('UNLINK', KEYS[i + 1])
