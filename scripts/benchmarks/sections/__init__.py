@@ -19,6 +19,7 @@ from benchmarks.sections import (
     overlap,
     queries,
     recommenders,
+    release,
     shards,
     startup,
     writes,
@@ -35,6 +36,7 @@ PER_DATASET: dict[str, Callable[[Dataset, bool], Iterator[Result]]] = {
     "commands": commands.run,
     "shards": shards.run,
     "durability": durability.run,
+    "release": release.run,
 }
 
 # These bring their own data. A name may be in both tables.

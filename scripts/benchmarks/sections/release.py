@@ -1,0 +1,120 @@
+"""This checkout beside the last release, taken from git. Each has its own Redis and worker."""
+
+import json
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import ours, server
+from benchmarks.datasets import Dataset, RatingsFile
+from benchmarks.processes import background, dialogue, output, python
+from benchmarks.ratings import BATCH
+from benchmarks.report import Result, at_most
+from benchmarks.timing import seconds, take_turns
+
+RELEASE = "b30c44f"
+ROOT = Path(__file__).parents[3]
+LEVEL = at_most(1.1)
+LOAD_ROUNDS, WRITE_ROUNDS, READ_ROUNDS = 5, 15, 21
+SINGLES_A_ROUND, BATCHES_A_ROUND, BACKLOG_BATCHES = 40, 2, 20
+HISTORY_SHARE = 0.6
+
+
+class Version:
+    """The code in one folder, and a server for it."""
+
+    def __init__(self, home: Path, redis: server.Server, compare: str) -> None:
+        self._home, self._redis, self._compare = home, redis, compare
+        self._ask: Callable[[str], str]
+
+    def run(self, *arguments: object) -> float:
+        return seconds(output, self._python("-m", "streamsim", *arguments, *self._where()))
+
+    def load(self, path: Path) -> float:
+        self._redis.client.flushall()
+        return self.run("load", path, "--compare", self._compare)
+
+    def start(self, stack: ExitStack) -> None:
+        worker = self._python("-m", "streamsim", "worker", *self._where())
+        stack.enter_context(background(worker, self._redis.folder / "worker.log"))
+        arguments = self._redis.url, ours.SPACE, self._compare, self._home
+        self._ask = stack.enter_context(
+            dialogue(self._python("-m", "benchmarks.contender", *arguments))
+        )
+
+    def time(self, call: str, rounds: Iterator[Sequence[object]]) -> float:
+        return float(self._ask(json.dumps([call, next(rounds)])))
+
+    def _where(self) -> list[str]:
+        return ["--url", self._redis.url, "--space", ours.SPACE]
+
+    def _python(self, *arguments: object) -> list[str]:
+        return ["env", f"PYTHONPATH={self._home}:{ROOT / 'scripts'}", *python("-P", *arguments)]
+
+
+def run(data: Dataset, durable: bool) -> Iterator[Result]:
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="bench-")))
+        versions = [
+            Version(home, stack.enter_context(server.start(durable=durable)), data.compare)
+            for home in (ROOT, _checked_out(folder))
+        ]
+        start = int(len(data.ratings) * HISTORY_SHARE)
+        past = RatingsFile.write(folder / "past.csv", data.ratings[:start].events()).path
+        for version in versions:
+            version.load(past)  # compiles its kernels
+        yield _compare(f"Loading {start:,}", [partial(v.load, past) for v in versions], LOAD_ROUNDS)
+        pair = data.compared.named(data.compared.sample_pairs(1))[0]
+        commands = [partial(version.run, "similarity", *pair) for version in versions]
+        yield _compare("streamsim similarity", commands, 2 * LOAD_ROUNDS)
+
+        for version in versions:
+            version.start(stack)
+        for what, call, rounds in _workloads(data, start):
+            timers = [partial(version.time, call, iter(rounds)) for version in versions]
+            take_turns(*timers, rounds=1)  # to warm caches
+            yield _compare(what, timers, len(rounds) - 1)
+
+
+def _checked_out(folder: Path) -> Path:
+    archive = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASE, "streamsim"])
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    output(python("-m", "compileall", "-q", folder))
+    return folder
+
+
+def _workloads(data: Dataset, start: int) -> Iterator[tuple[str, str, list[Sequence[object]]]]:
+    """What is timed, the call, and for each round the arguments of each time that it is made."""
+    coming = data.ratings[start:]
+    for what, call, size, calls, rounds in [
+        ("1 event, until visible", "rate", 1, SINGLES_A_ROUND, WRITE_ROUNDS),
+        (f"{BATCH:,} a batch", "rate_many", BATCH, BATCHES_A_ROUND, WRITE_ROUNDS),
+        (f"{BACKLOG_BATCHES * BATCH:,} a batch", "rate_many", BACKLOG_BATCHES * BATCH, 1, 7),
+    ]:
+        needed = size * calls * (rounds + 1)
+        if needed <= len(coming):
+            some, coming = coming[:needed], coming[needed:]
+            each = some.events() if size == 1 else list(some.batches(size))
+            yield what, call, [each[at : at + calls] for at in range(0, len(each), calls)]
+
+    compared, rounds = data.compared, READ_ROUNDS + 1
+    pairs = compared.named(compared.sample_pairs(1000))
+    ids, users = compared.sample_items(200), data.ratings.sample_users(20)
+    yield "One pair", "similarity", [pairs] * rounds
+    yield (
+        f"{len(ids)} pairs of one id",
+        "similarities",
+        [[[(ids[0], b) for b in ids]] * 20] * rounds,
+    )
+    yield "Top 10 neighbours", "neighbors", [[(id,) for id in ids]] * rounds
+    items = data.ratings.sample_items(len(users))
+    yield "predict", "predict", [list(zip(users, items, strict=False))] * rounds
+    yield "recommend", "recommend", [[(user,) for user in users]] * rounds
+
+
+def _compare(what: str, timers: Sequence[Callable[[], float]], rounds: int) -> Result:
+    our_seconds, their_seconds = take_turns(*timers, rounds=rounds)
+    return Result(what, "ms", 1e3 * our_seconds, RELEASE, 1e3 * their_seconds, LEVEL)
