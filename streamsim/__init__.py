@@ -8,14 +8,14 @@
 0.9449
 """
 
+from streamsim.client.space import Space, connect
+from streamsim.client.worker import Worker
 from streamsim.errors import InputError, RetryableError, StreamsimError
 from streamsim.measures.sequences import pearson
 from streamsim.query.neighbors import Neighbor
 from streamsim.query.pairs import Similarity, Stats
 from streamsim.query.predict import Prediction
 from streamsim.query.recommend import Recommendation
-from streamsim.space import Space, connect
-from streamsim.worker import Worker
 
 __all__ = [
     "InputError",

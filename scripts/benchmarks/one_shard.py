@@ -7,7 +7,7 @@ import sys
 import time
 
 import streamsim
-from streamsim.engine.consumer import Consumer
+from streamsim.engine.protocol.consumer import Consumer
 from streamsim.engine.tuning import Tuning
 from streamsim.engine.warmup import warm_up
 

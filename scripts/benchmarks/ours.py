@@ -10,7 +10,7 @@ import streamsim
 from benchmarks.processes import background, output, python
 from benchmarks.ratings import Event
 from benchmarks.server import Server
-from streamsim.side import Side
+from streamsim.client.side import Side
 
 SPACE = "bench"
 WAIT_SECONDS = 300

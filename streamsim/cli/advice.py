@@ -1,9 +1,9 @@
 """Notes on standard error, for when an answer may not be what the user expects."""
 
 from streamsim.cli.output import counted, note
+from streamsim.client.side import Side
+from streamsim.client.space import Space
 from streamsim.events.ids import Kind
-from streamsim.side import Side
-from streamsim.space import Space
 
 
 def side(space: Space, items: bool | None) -> Side:

@@ -22,10 +22,10 @@ from typer import Option, Typer
 from streamsim.cli.options import SignedNumber
 from streamsim.cli.output import Report
 from streamsim.cli.repeats import CommandRefusingRepeats
+from streamsim.client.space import connect
 from streamsim.errors import InputError, quote
 from streamsim.events.precision import NUMBER
-from streamsim.io.hints import Hints
-from streamsim.space import connect
+from streamsim.files.hints import Hints
 
 _T = TypeVar("_T")
 

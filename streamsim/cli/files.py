@@ -10,10 +10,10 @@ from streamsim.cli.output import counted, note, progress
 from streamsim.errors import InputError
 from streamsim.events.fitting import exact_decimals
 from streamsim.events.precision import Precision, Rounding
+from streamsim.events.settings import Requested, Settings
 from streamsim.events.times import WHEN_LOGGED
-from streamsim.io.hints import Hints
-from streamsim.io.reading import Ratings
-from streamsim.settings import Requested, Settings
+from streamsim.files.hints import Hints
+from streamsim.files.reading import Ratings
 
 
 def read(

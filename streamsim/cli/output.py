@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from streamsim.results import plain
-from streamsim.space import Space
+from streamsim.client.results import plain
+from streamsim.client.space import Space
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _PIPE_COLUMNS = 10_000  # so wide that no row is wrapped

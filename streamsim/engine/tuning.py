@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from streamsim.store.pages import MAX_PAGE_CELLS
+from streamsim.format.pages import MAX_PAGE_CELLS
 
 
 @dataclass(frozen=True)

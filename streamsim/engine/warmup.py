@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from streamsim.engine.consumer import Consumer
+from streamsim.engine.protocol.consumer import Consumer
 from streamsim.engine.tuning import Tuning
 from streamsim.store.catalog import Catalog
 from streamsim.store.log import Log

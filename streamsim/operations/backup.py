@@ -4,17 +4,17 @@ import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from streamsim.engine.intake import Intake
+from streamsim.engine.protocol.intake import Intake
 from streamsim.errors import DamageError, InputError, LogLostError, OverloadedError, OvertakenError
 from streamsim.events.ids import KINDS
 from streamsim.events.table import Events
+from streamsim.format.definition import Definition
 from streamsim.operations import backup_file, copying
 from streamsim.operations.backup_file import Header
 from streamsim.operations.replacing import replacing
 from streamsim.operations.snapshot import Snapshot, read_erased
 from streamsim.store import display
 from streamsim.store.catalog import Catalog
-from streamsim.store.definition import Definition
 from streamsim.store.hashes import scan_hash
 from streamsim.store.log import Log
 from streamsim.store.shard import Halt, Shard

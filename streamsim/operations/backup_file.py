@@ -14,12 +14,12 @@ import numpy as np
 
 from streamsim.errors import FormatError, InputError
 from streamsim.events.ids import KINDS, to_name
+from streamsim.events.options import to_label
 from streamsim.events.precision import Rounding
+from streamsim.events.settings import Settings
 from streamsim.events.table import EVENT, REMOVED, Events
 from streamsim.events.times import EARLIEST_MS, plain_ms
 from streamsim.operations.snapshot import count_ratings, valid_steps
-from streamsim.options import to_label
-from streamsim.settings import Settings
 
 VERSION = 1
 MOST_HEADER_BYTES = 400_000_000

@@ -6,19 +6,20 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
 
-from streamsim.engine.consumer import Consumer
-from streamsim.engine.intake import Batch
+from streamsim.engine.protocol.consumer import Consumer
+from streamsim.engine.protocol.intake import Batch
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import LogLostError, OvertakenError, RetryableError, StreamsimError
 from streamsim.events.ids import Kind
 from streamsim.events.table import Events
-from streamsim.store import entries, generations, health, rejections, scrubbing
+from streamsim.format import entries
+from streamsim.format.definition import Definition
+from streamsim.format.positions import START, order
+from streamsim.store import generations, health, rejections, scrubbing
 from streamsim.store.catalog import Catalog
-from streamsim.store.definition import Definition
 from streamsim.store.generations import Builder
 from streamsim.store.lease import Lease, LeaseLostError
 from streamsim.store.log import Log
-from streamsim.store.positions import START, order
 from streamsim.store.rejections import Rejection
 from streamsim.store.roster import LIFE_MS
 from streamsim.store.shard import State

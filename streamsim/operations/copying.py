@@ -5,11 +5,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from secrets import token_hex
 
 from streamsim.errors import DamageError, OverloadedError, OvertakenError, UnavailableError
+from streamsim.format.definition import Definition
+from streamsim.format.positions import START, order
 from streamsim.store import health, scrubbing
 from streamsim.store.catalog import Catalog
-from streamsim.store.definition import Definition
 from streamsim.store.log import Log
-from streamsim.store.positions import START, order
 from streamsim.store.shard import Halt, Shard, State
 
 

@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from streamsim.errors import FormatError
+from streamsim.format.definition import Definition
 from streamsim.store import generations, scrubbing
 from streamsim.store.catalog import Catalog
-from streamsim.store.definition import Definition
 
 
 def drop(catalog: Catalog) -> bool:

@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamsim.engine.intake import Intake
+from streamsim.engine.protocol.intake import Intake
 from streamsim.errors import LogLostError, OvertakenError
 from streamsim.events.ids import KINDS, Kind
+from streamsim.format import pages, ratings
+from streamsim.format.definition import Definition
+from streamsim.format.positions import order
+from streamsim.format.ratings import TOTALS
 from streamsim.operations.reference import Reference
 from streamsim.operations.snapshot import Snapshot, whole_entries
-from streamsim.store import pages, ratings
 from streamsim.store.catalog import Catalog
-from streamsim.store.definition import Definition
 from streamsim.store.hashes import scan_hash
 from streamsim.store.link import Command
 from streamsim.store.log import Log
-from streamsim.store.positions import order
-from streamsim.store.ratings import TOTALS
 from streamsim.store.shard import Cursor, Shard, State, pairs
 
 _SPARE_IDS = 2000  # names asked for beyond the last, in case more are issued before the read

@@ -5,11 +5,11 @@ from dataclasses import asdict
 
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import InputError
+from streamsim.events.settings import Settings
+from streamsim.format.definition import Definition
 from streamsim.operations.building import ConflictError
 from streamsim.operations.rebuild import rebuild
-from streamsim.settings import Settings
 from streamsim.store.catalog import Catalog
-from streamsim.store.definition import Definition
 from streamsim.store.log import Log
 from streamsim.store.shard import Halt
 

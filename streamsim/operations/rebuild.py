@@ -5,24 +5,24 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
-from streamsim.engine.intake import Batch, Intake
-from streamsim.engine.plan import Plan
+from streamsim.engine.protocol.intake import Batch, Intake
+from streamsim.engine.protocol.plan import Plan
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import DamageError, InputError
 from streamsim.events.ids import KINDS, all_composed
 from streamsim.events.precision import Rounding
+from streamsim.events.settings import Settings
 from streamsim.events.table import Events
+from streamsim.format.definition import Definition
+from streamsim.format.positions import order
 from streamsim.operations import copying
 from streamsim.operations.building import Build, building, fresh_start
 from streamsim.operations.conversion import Conversion
 from streamsim.operations.snapshot import Snapshot, count_ratings, read_erased
 from streamsim.operations.spellings import has_other_spellings
-from streamsim.settings import Settings
 from streamsim.store import rejections, sources
 from streamsim.store.catalog import Catalog
-from streamsim.store.definition import Definition
 from streamsim.store.log import Log
-from streamsim.store.positions import order
 from streamsim.store.rejections import Rejection
 from streamsim.store.shard import Cursor, Shard, State, pairs
 

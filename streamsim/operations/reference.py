@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from streamsim.engine.intake import Batch
+from streamsim.engine.protocol.intake import Batch
 from streamsim.events.ids import KINDS, Kind
 from streamsim.events.table import EVENT, REMOVED, Events
 from streamsim.events.times import UNTIMED, plain_ms, whole_second
-from streamsim.store import erasures
-from streamsim.store.definition import Definition
+from streamsim.format import erasures
+from streamsim.format.definition import Definition
 
 # The powers of x and y in n, Σx, Σy, Σx², Σy² and Σxy.
 _POWERS = (0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1)

@@ -7,20 +7,21 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from streamsim.engine.intake import Intake
+from streamsim.engine.protocol.intake import Intake
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import InputError
 from streamsim.events.ids import KINDS, Kind
 from streamsim.events.table import Events
+from streamsim.format import erasures
+from streamsim.format.definition import Definition
+from streamsim.format.positions import START
 from streamsim.operations import backup_file, copying
 from streamsim.operations.backup_file import Header
 from streamsim.operations.building import Build, building, fresh_start
 from streamsim.operations.snapshot import read_erased
-from streamsim.store import display, erasures, scrubbing, sources
+from streamsim.store import display, scrubbing, sources
 from streamsim.store.catalog import Catalog
-from streamsim.store.definition import Definition
 from streamsim.store.log import Log
-from streamsim.store.positions import START
 from streamsim.store.shard import State
 
 _REPLAY_EVENTS = 500_000

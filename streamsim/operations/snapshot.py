@@ -15,9 +15,9 @@ from streamsim.events.ids import KINDS, Kind
 from streamsim.events.precision import Precision
 from streamsim.events.table import EVENT, REMOVED, TABLE_EVENTS, Events
 from streamsim.events.times import UNTIMED, plain_ms, valid_ms
-from streamsim.store import ratings
+from streamsim.format import ratings
+from streamsim.format.ratings import RECORD
 from streamsim.store.hashes import scan_hash
-from streamsim.store.ratings import RECORD
 from streamsim.store.shard import Cursor, Shard, State, pairs
 
 _CLOCK_STEP_MS = 3_600_000  # in case the server's clock has been set back

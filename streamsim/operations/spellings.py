@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from streamsim.events.ids import KINDS, composed
-from streamsim.store import display, erasures
+from streamsim.format import erasures
+from streamsim.format.definition import Definition
+from streamsim.store import display
 from streamsim.store.catalog import Catalog
-from streamsim.store.definition import Definition
 from streamsim.store.hashes import read_fields, scan_hash
 from streamsim.store.shard import Shard
 

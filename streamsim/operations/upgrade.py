@@ -10,13 +10,13 @@ from streamsim.engine.tuning import Tuning
 from streamsim.errors import OverloadedError, StreamsimError
 from streamsim.events.ids import KINDS
 from streamsim.events.times import MAX_AHEAD_MS
+from streamsim.format.definition import Definition
+from streamsim.format.positions import order
 from streamsim.operations.copying import leader
 from streamsim.operations.spellings import compose_display, has_other_spellings
 from streamsim.store import health
 from streamsim.store.catalog import Catalog
-from streamsim.store.definition import Definition
 from streamsim.store.hashes import read_fields
-from streamsim.store.positions import order
 from streamsim.store.shard import Cursor, pairs
 
 

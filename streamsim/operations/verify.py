@@ -11,13 +11,13 @@ from scipy import sparse
 
 from streamsim.errors import OvertakenError, quote
 from streamsim.events.ids import KINDS, Kind
+from streamsim.format import pages, ratings
+from streamsim.format.definition import Definition
+from streamsim.format.ratings import RECORD, TOTALS
 from streamsim.operations.copying import one_history, pinning
 from streamsim.operations.follower import Follower, Stored
 from streamsim.query.scoring import Array
-from streamsim.store import pages, ratings
 from streamsim.store.catalog import Catalog
-from streamsim.store.definition import Definition
-from streamsim.store.ratings import RECORD, TOTALS
 from streamsim.store.shard import Shard, pairs, shard_of
 
 _CELLS_A_PIECE = 500_000

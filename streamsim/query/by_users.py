@@ -6,15 +6,15 @@ import numpy as np
 
 from streamsim.events.ids import Kind
 from streamsim.events.table import REMOVED
+from streamsim.format import ratings
+from streamsim.format.pages import Row
+from streamsim.format.ratings import TOTALS
 from streamsim.measures.formulas import Measure
 from streamsim.measures.sums import Sums
 from streamsim.query.affinity import Profile, Scored, reasons, weigh
 from streamsim.query.ranking import Selection, best, select
 from streamsim.query.scoring import Array, measure_pairs, positions
 from streamsim.query.view import View
-from streamsim.store import ratings
-from streamsim.store.pages import Row
-from streamsim.store.ratings import TOTALS
 
 NEIGHBORS = 60  # `docs/measures.md` says how this was chosen
 

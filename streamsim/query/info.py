@@ -4,10 +4,11 @@ from dataclasses import asdict
 from typing import Any
 
 from streamsim.errors import DamageError, LogLostError
+from streamsim.format import ratings
+from streamsim.format.positions import order
 from streamsim.query.view import View
-from streamsim.store import generations, health, ratings
+from streamsim.store import generations, health
 from streamsim.store.log import Log, backlog
-from streamsim.store.positions import order
 from streamsim.store.shard import State, pairs
 
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsim.events.ids import KINDS, Kind
+from streamsim.format import ratings
 from streamsim.measures.formulas import pearson
 from streamsim.measures.sums import Sums, comoments
 from streamsim.query.ranking import best
 from streamsim.query.reader import ShardReader
 from streamsim.query.scoring import Array, positions, shrunk
 from streamsim.query.view import View
-from streamsim.store import ratings
 from streamsim.store.shard import State, pairs
 
 METHODS = ("baseline", "means")

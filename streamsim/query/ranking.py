@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsim.events.ids import Kind
-from streamsim.options import Ids, to_names, whole
+from streamsim.events.options import Ids, to_names, whole
 from streamsim.query.reader import ShardReader
 from streamsim.query.scoring import Array, positions
 from streamsim.query.view import View

@@ -1,8 +1,8 @@
 """Reading ratings back."""
 
 from streamsim.events.ids import Kind
+from streamsim.format import ratings
 from streamsim.query.view import View
-from streamsim.store import ratings
 from streamsim.store.scripts import Script
 
 _SHORTER = Script("shorter")

@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamsim.events.ids import Kind
+from streamsim.format import pages, ratings
+from streamsim.format.pages import NO_LIMIT, PAIR, Route, Row
+from streamsim.format.ratings import TOTALS
 from streamsim.measures.formulas import Context
 from streamsim.measures.sums import Sums
-from streamsim.store import pages, ratings
 from streamsim.store.link import Command
-from streamsim.store.pages import NO_LIMIT, PAIR, Route, Row
-from streamsim.store.ratings import TOTALS
 from streamsim.store.shard import Halt, Shard
 
 CACHED = 250_000

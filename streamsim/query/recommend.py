@@ -7,13 +7,13 @@ import numpy as np
 
 from streamsim.errors import InputError
 from streamsim.events.ids import Id, Kind, to_name
+from streamsim.format.ratings import current
 from streamsim.measures.formulas import Measure
 from streamsim.query.affinity import BLEND, Profile
 from streamsim.query.by_items import by_items
 from streamsim.query.by_users import by_users
 from streamsim.query.ranking import Selection
 from streamsim.query.view import View
-from streamsim.store.ratings import current
 
 
 class Recommendation(NamedTuple):

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamsim.events.ids import Kind
+from streamsim.format import ratings
 from streamsim.measures.formulas import Context, Measure, adjusted_cosine
 from streamsim.measures.sums import Sums, correlation
 from streamsim.query.reader import ShardReader
 from streamsim.query.view import View
-from streamsim.store import ratings
 
 Array: TypeAlias = NDArray[Any]
 

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from streamsim.errors import DamageError, SettingsError
 from streamsim.events.ids import Kind
 from streamsim.events.precision import Rounding
+from streamsim.format.definition import Definition
 from streamsim.measures.formulas import Context
 from streamsim.query.reader import CACHED, ShardReader, StaleError
 from streamsim.store import display
 from streamsim.store.catalog import Catalog
-from streamsim.store.definition import Definition
 from streamsim.store.shard import HALTED, shard_of
 
 _P = ParamSpec("_P")

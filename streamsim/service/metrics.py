@@ -18,9 +18,9 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from streamsim.client.space import Space
+from streamsim.client.worker import Applied
 from streamsim.errors import StreamsimError
-from streamsim.space import Space
-from streamsim.worker import Applied
 
 PATIENCE_SECONDS = 3  # well within a scrape's timeout, which a failover is not
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)

@@ -7,10 +7,10 @@ from typing import Any
 
 from streamsim.errors import DamageError, InputError
 from streamsim.events.precision import DEFAULT_DECIMALS, Precision, Rounding
-from streamsim.settings import Settings
+from streamsim.events.settings import Settings
+from streamsim.format.definition import FORMAT, Definition
+from streamsim.format.keys import ShardKeys, SpaceKeys
 from streamsim.store import health
-from streamsim.store.definition import FORMAT, Definition
-from streamsim.store.keys import ShardKeys, SpaceKeys
 from streamsim.store.roster import Roster
 from streamsim.store.scripts import Script
 from streamsim.store.servers import Server

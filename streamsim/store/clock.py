@@ -6,8 +6,8 @@ read. That is noted in Redis, so that every shard and every replay agrees.
 """
 
 from streamsim.events.times import now_ms
+from streamsim.format.positions import order
 from streamsim.store.catalog import Catalog
-from streamsim.store.positions import order
 from streamsim.store.scripts import Script
 
 _NOTE = Script("clock_note")

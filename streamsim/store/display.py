@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 
 from streamsim.events.ids import Kind, composed
+from streamsim.format.definition import Definition
+from streamsim.format.entries import Erasure
+from streamsim.format.erasures import decomposed
+from streamsim.format.positions import order
 from streamsim.store.catalog import Catalog
-from streamsim.store.definition import Definition
-from streamsim.store.entries import Erasure
-from streamsim.store.erasures import decomposed
 from streamsim.store.link import Command
-from streamsim.store.positions import order
 
 _LABELS_A_WRITE = 5000
 

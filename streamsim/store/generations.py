@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from secrets import token_hex
 from typing import TypeAlias
 
+from streamsim.format.definition import Definition
 from streamsim.store.catalog import Catalog
-from streamsim.store.definition import Definition
 from streamsim.store.scripts import Script
 
 _PIN = "build:"

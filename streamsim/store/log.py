@@ -9,12 +9,13 @@ from typing import NamedTuple, TypeAlias
 from streamsim.errors import DamageError, LogLostError, OverloadedError
 from streamsim.events.ids import Kind
 from streamsim.events.table import Events
-from streamsim.store import clock, entries, health
+from streamsim.format import entries
+from streamsim.format.definition import Definition
+from streamsim.format.entries import Fields
+from streamsim.format.positions import START, order
+from streamsim.store import clock, health
 from streamsim.store.catalog import Catalog
-from streamsim.store.definition import Definition
-from streamsim.store.entries import Fields
 from streamsim.store.link import Command
-from streamsim.store.positions import START, order
 from streamsim.store.scripts import Script
 from streamsim.store.shard import HALTED, Halt, Shard, State
 

@@ -11,11 +11,11 @@ import time
 from weakref import WeakKeyDictionary
 
 from streamsim.errors import RetryableError, ServerError, StreamsimError
+from streamsim.format.positions import START, order
 from streamsim.store import generations, health
 from streamsim.store.catalog import Catalog
 from streamsim.store.link import Link
 from streamsim.store.log import Log
-from streamsim.store.positions import START, order
 
 _GATHER_SECONDS = 1.0  # erasures often come together
 _REST_SECONDS = 20.0  # between rewrites, each of which writes all the data

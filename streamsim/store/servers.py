@@ -9,8 +9,8 @@ from typing import Any
 import redis
 
 from streamsim.errors import UnavailableError
+from streamsim.format.keys import slot
 from streamsim.store import urls
-from streamsim.store.keys import slot
 from streamsim.store.link import Connection, Link
 from streamsim.store.local import LocalConnection, LocalServer, folder_behind
 from streamsim.store.urls import Address, Url, dial

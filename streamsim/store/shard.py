@@ -7,7 +7,7 @@ from secrets import token_hex
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from streamsim.store.keys import ShardKeys
+from streamsim.format.keys import ShardKeys
 from streamsim.store.link import Command, Link
 from streamsim.store.scripts import Script
 

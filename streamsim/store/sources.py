@@ -9,7 +9,7 @@ from secrets import randbelow
 from typing import NamedTuple, TypeAlias
 
 from streamsim.events.table import EVENT, Event, Events
-from streamsim.store import entries
+from streamsim.format import entries
 from streamsim.store.catalog import Catalog
 from streamsim.store.scripts import Script
 from streamsim.store.shard import pairs

@@ -3,11 +3,11 @@
 A drop is told from a loss by the roster of workers. A drop leaves it alone, and a loss takes it.
 """
 
+from streamsim.format.definition import Definition
+from streamsim.format.positions import Furthest
 from streamsim.store import health
 from streamsim.store.catalog import Catalog
-from streamsim.store.definition import Definition
 from streamsim.store.log import Log
-from streamsim.store.positions import Furthest
 
 
 class Witness:

@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from streamsim.client.space import Space
 from streamsim.errors import InputError
 from streamsim.events.table import Events
-from streamsim.space import Space
 
 TOP = 10
 MOST_RATINGS, MOST_USERS = 25_000, 2_000

@@ -9,9 +9,9 @@ from itertools import islice
 
 import numpy as np
 
+from streamsim.client.space import Space, connect
+from streamsim.client.worker import Worker
 from streamsim.errors import RetryableError
-from streamsim.space import Space, connect
-from streamsim.worker import Worker
 
 _NAMES = ["ann", "bob", "cy", "dee", "eli", "fay", "gus", "hal", "ida", "jo", "kit", "lou"]
 _GENRES = {

@@ -14,10 +14,10 @@ from litestar.params import Parameter
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from streamsim.client.space import Space
 from streamsim.errors import InputError, StreamsimError
 from streamsim.events.ids import KINDS
 from streamsim.service.metrics import PATIENCE_SECONDS, Metrics, SpaceCollector
-from streamsim.space import Space
 from streamsim.store.rejections import KEPT, Rejection
 from streamsim.web import errors
 from streamsim.web.access import OPEN, READ, Keys

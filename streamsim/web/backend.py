@@ -8,9 +8,9 @@ from typing import Any
 
 from litestar.exceptions import HTTPException
 
+from streamsim.client.results import plain
+from streamsim.client.space import Space
 from streamsim.errors import UnavailableError, WaitTimeoutError, quote
-from streamsim.results import plain
-from streamsim.space import Space
 from streamsim.store.catalog import Catalog
 from streamsim.store.log import Log
 

@@ -6,10 +6,10 @@ from typing import Any, Literal
 import msgspec
 from litestar import Response, Router, delete, get, post
 
+from streamsim.client.space import Space
 from streamsim.errors import InputError, RetryableError
 from streamsim.query.predict import NEIGHBORS, SHRINKAGE, Prediction
 from streamsim.query.recommend import Recommendation
-from streamsim.space import Space
 from streamsim.web.access import READ, require_discreet
 from streamsim.web.backend import Backend
 from streamsim.web.shapes import (

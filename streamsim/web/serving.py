@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING
 
 import uvicorn
 
+from streamsim.client.space import Space, connect
+from streamsim.client.worker import Worker
 from streamsim.errors import InputError
 from streamsim.service import logs
 from streamsim.service.signals import STOP_SIGNALS
 from streamsim.service.supervising import shared_with_children, worker_processes
-from streamsim.space import Space, connect
 from streamsim.web.access import Keys, is_loopback
-from streamsim.worker import Worker
 
 if TYPE_CHECKING:
     from litestar import Litestar

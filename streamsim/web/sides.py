@@ -4,13 +4,13 @@ from typing import Any
 
 from litestar import Response, Router, delete, get, post, put
 
+from streamsim.client.side import Side
+from streamsim.client.space import Space
 from streamsim.events.ids import Kind
 from streamsim.query.explain import Explanation
 from streamsim.query.neighbors import SHRINKAGE, Neighbor
 from streamsim.query.pairs import Similarity, Stats
 from streamsim.query.search import Match
-from streamsim.side import Side
-from streamsim.space import Space
 from streamsim.web.access import READ, least_overlap
 from streamsim.web.backend import Backend
 from streamsim.web.ratings import WRITTEN, logged

@@ -4,8 +4,8 @@ import pytest
 
 import streamsim
 from streamsim.cli.files import read_for_new_space
-from streamsim.io import loading
-from streamsim.io.hints import Hints
+from streamsim.client import loading
+from streamsim.files.hints import Hints
 from tests.support.commands import run, run_json
 
 IDS = [
@@ -97,7 +97,7 @@ def test_what_will_not_fit_is_refused_before_writing(own_server, tmp_path):
 
 
 def test_load_paces_itself(server, tmp_path, monkeypatch):
-    monkeypatch.setattr("streamsim.io.reading.TABLE_EVENTS", 10)
+    monkeypatch.setattr("streamsim.files.reading.TABLE_EVENTS", 10)
     (tmp_path / "file").write_text("".join(f"{user},{user % 7},1\n" for user in range(200)))
     space = streamsim.connect(server.url, tmp_path.name, max_backlog=40)
     backlogs = []

@@ -27,7 +27,7 @@ def file(tmp_path):
 @pytest.fixture
 def small_limits(monkeypatch):
     """Each limit is a thousandth of its size, so that going past it is cheap."""
-    monkeypatch.setattr("streamsim.io.limits._MB", 1000)
+    monkeypatch.setattr("streamsim.files.limits._MB", 1000)
 
 
 def refusal_within_2_gb(*arguments):

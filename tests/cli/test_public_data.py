@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import streamsim
-from streamsim.store.pages import HEADER
+from streamsim.format.pages import HEADER
 from tests.support.commands import run, run_json
 from tests.support.model import close, two_pass_pearson
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamsim.engine import resolve
+from streamsim.engine.protocol import resolve
 from streamsim.engine.tuning import Tuning
 from tests.support.histories import ITEMS, TINY, USERS, batches, play, random_events, tunings
 from tests.support.model import Model, assert_matches, close

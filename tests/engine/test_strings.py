@@ -6,9 +6,9 @@ from secrets import token_hex
 import numpy as np
 import pytest
 
-from streamsim.engine.commit import Writer
-from streamsim.engine.strings import Ring, Strings
-from streamsim.engine.wire import joined, split
+from streamsim.engine.cache.strings import Ring, Strings
+from streamsim.engine.kernels.wire import joined, split
+from streamsim.engine.protocol.commit import Writer
 from streamsim.store.lease import Lease
 
 

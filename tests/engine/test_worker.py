@@ -6,7 +6,7 @@ import pytest
 
 import streamsim
 from streamsim import Worker
-from streamsim.engine.consumer import Consumer
+from streamsim.engine.protocol.consumer import Consumer
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import WaitTimeoutError
 from streamsim.store.log import Log

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streamsim
-from streamsim.engine.resolve import _NEVER, _time_after
+from streamsim.engine.protocol.resolve import _NEVER, _time_after
 from streamsim.events.table import EVENT
 from streamsim.events.times import UNTIMED
+from streamsim.format.positions import order
 from streamsim.operations.reference import _latest
-from streamsim.store.positions import order
 
 
 @pytest.fixture(params=["rate", "rate_many", "XADD"])

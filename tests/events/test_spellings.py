@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from streamsim.events.table import Event, Events
-from streamsim.store import entries
+from streamsim.format import entries
 from tests.support.commands import run, run_json
 
 COMPOSED, DECOMPOSED = "Am\u00e9lie", "Ame\u0301lie"

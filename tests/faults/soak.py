@@ -13,10 +13,10 @@ from collections import Counter
 
 import streamsim
 from streamsim import RetryableError
-from streamsim.settings import Settings
+from streamsim.events.settings import Settings
+from streamsim.format.positions import order
 from streamsim.store import generations
 from streamsim.store.log import Log
-from streamsim.store.positions import order
 from tests.support.model import assert_matches
 from tests.support.proxy import Proxy
 from tests.support.servers import RedisServer, until

@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 import streamsim
-from streamsim.engine.commit import Writer
+from streamsim.engine.protocol.commit import Writer
 from streamsim.engine.tuning import Tuning
 from streamsim.store.roster import LIFE_MS
 from tests.support.histories import play, random_events

@@ -4,7 +4,7 @@ import pytest
 
 import streamsim
 from streamsim.errors import DamageError
-from streamsim.store.pages import HEADER
+from streamsim.format.pages import HEADER
 from tests.support.commands import run
 from tests.support.histories import play, random_events
 from tests.support.model import Model, assert_matches

@@ -13,7 +13,7 @@ from streamsim import Worker
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import OverloadedError, ServerError, UnavailableError
 from streamsim.events.table import Event, Events
-from streamsim.store import entries
+from streamsim.format import entries
 from tests.conftest import FIVE_USERS
 from tests.support.commands import run_json
 from tests.support.histories import play, random_events

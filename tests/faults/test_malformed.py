@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from streamsim import StreamsimError
 from streamsim.events.precision import Precision
 from streamsim.events.table import EVENT, Event, Events
-from streamsim.store import entries
+from streamsim.format import entries
 from tests.conftest import FIVE_USERS
 
 WORDS = b"""user item rating timestamp op rate unrate erase_user erase_item mark packed

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 import streamsim
 from streamsim.events.ids import Kind
-from streamsim.store import generations, pages
+from streamsim.format import pages
+from streamsim.store import generations
 from tests.conftest import FIVE_USERS
 from tests.support.commands import run, run_json
 from tests.support.histories import batches, play, tunings

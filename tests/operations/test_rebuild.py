@@ -25,7 +25,7 @@ def test_settings_change_while_reads_and_writes_go_on(server, new_space):
                 assert load.events > before
         space.wait(apply=False, timeout=60)
     assert errors == []
-    assert space.settings == streamsim.settings.Settings("both", 1, (1, 5), 1)
+    assert space.settings == streamsim.events.settings.Settings("both", 1, (1, 5), 1)
     assert_matches(space, load.model)
     assert space.info()["events"] == load.events
     assert len(generations.find(space.catalog)) == 1

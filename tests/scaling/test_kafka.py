@@ -12,7 +12,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 
 import streamsim
 from streamsim.errors import InputError, StreamsimError
-from streamsim.io import kafka as source
+from streamsim.kafka import consuming as source
 from tests.support.commands import start
 from tests.support.histories import random_events
 from tests.support.model import Model, assert_matches

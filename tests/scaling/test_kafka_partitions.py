@@ -7,8 +7,8 @@ import pytest
 
 import streamsim
 from streamsim.errors import UnavailableError
-from streamsim.io.kafka_partitions import Partition
-from streamsim.io.kafka_records import Record, parse_record
+from streamsim.kafka.partitions import Partition
+from streamsim.kafka.records import Record, parse_record
 from streamsim.store.sources import Source
 from tests.support.proxy import Proxy
 

@@ -4,7 +4,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import redis
 
-from streamsim.store.keys import slot
+from streamsim.format.keys import slot
 from tests.support.servers import RedisServer, free_port, until
 
 QUICK_SYNC = "--repl-diskless-sync-delay", 0

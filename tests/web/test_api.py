@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import streamsim
-from streamsim.results import plain
+from streamsim.client.results import plain
 from streamsim.web import errors, shapes
 from tests.conftest import FIVE_USERS
 from tests.support.service import serving

@@ -10,8 +10,8 @@ from typer import Option
 
 from streamsim.cli.options import Host, Port
 from streamsim.cli.output import show
+from streamsim.client.space import Space, connect
 from streamsim.query.pairs import Similarity
-from streamsim.space import Space, connect
 from streamsim.trials import sample
 from streamsim.trials.throwaway import throwaway_url
 

@@ -8,11 +8,11 @@ from typer import Option
 
 from streamsim.cli.options import By, Method, RankMetric, SkipBad
 from streamsim.cli.output import Report, Table, counted, progress
+from streamsim.client.space import connect
+from streamsim.events.options import choice
+from streamsim.events.settings import Requested
 from streamsim.events.table import Events
-from streamsim.io.hints import Hints
-from streamsim.options import choice
-from streamsim.settings import Requested
-from streamsim.space import connect
+from streamsim.files.hints import Hints
 from streamsim.trials import evaluation
 from streamsim.trials.throwaway import throwaway_url
 
@@ -33,8 +33,8 @@ def evaluate(
 ) -> Report:
     """Measure predictions and recommendations on a file, in a throwaway space."""
     from streamsim.cli.files import read_for_new_space
-    from streamsim.io import loading
-    from streamsim.io.estimate import estimate
+    from streamsim.client import loading
+    from streamsim.files.estimate import estimate
 
     if by and not changes.get("compare"):
         changes["compare"] = choice("by", by, ("users", "items"))

@@ -9,10 +9,10 @@ from typer import Option
 
 from streamsim.cli.advice import side, warn_if_behind
 from streamsim.cli.options import Items, Metric, MinOverlap, Shrinkage
+from streamsim.client.space import Space
 from streamsim.errors import InputError
-from streamsim.options import choice
+from streamsim.events.options import choice
 from streamsim.query.neighbors import SHRINKAGE
-from streamsim.space import Space
 
 _BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
 _NOT_WRITTEN = {".xlsx", ".xls", ".ods", ".tsv", ".zip", ".bz2", ".xz", ".zst"}
@@ -37,7 +37,7 @@ def export(
     shrinkage: Shrinkage = SHRINKAGE,
 ) -> None:
     """Write the current ratings, or the lists of neighbours."""
-    from streamsim.io import export
+    from streamsim.files import export
     from streamsim.operations.replacing import replacing
 
     format = choice("--format", format or _implied_format(output, json), export.FORMATS)

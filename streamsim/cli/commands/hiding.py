@@ -3,7 +3,7 @@
 from streamsim.cli.advice import mention_other_kind, side
 from streamsim.cli.options import Items
 from streamsim.cli.output import Report
-from streamsim.space import Space
+from streamsim.client.space import Space
 
 
 def hide(space: Space, id: str, items: Items = None) -> Report:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from streamsim.cli.output import Report, Table, counted, progress, size
-from streamsim.space import Space
+from streamsim.client.space import Space
 
 
 def info(space: Space) -> Report:

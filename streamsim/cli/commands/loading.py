@@ -10,10 +10,10 @@ from typer import Argument, Option
 from streamsim.cli.advice import warn_if_behind
 from streamsim.cli.options import SkipBad, Wait
 from streamsim.cli.output import Report, Table, counted, describe, note, progress, size
+from streamsim.client.space import Space
+from streamsim.events.settings import Requested
 from streamsim.events.times import now_ms, to_ms
-from streamsim.io.hints import Hints
-from streamsim.settings import Requested
-from streamsim.space import Space
+from streamsim.files.hints import Hints
 
 Files = Annotated[
     list[Path], Argument(metavar="FILE...", help="CSV, JSON, Parquet or xlsx. - is standard input.")
@@ -39,8 +39,8 @@ def load(
 ) -> Report:
     """Log files of ratings, and wait until they are visible."""
     from streamsim.cli.files import how_read, read
-    from streamsim.io import loading
-    from streamsim.io.estimate import estimate
+    from streamsim.client import loading
+    from streamsim.files.estimate import estimate
 
     started = time.monotonic()
     if wait and not dry_run:
@@ -85,7 +85,7 @@ def load(
 def estimate(changes: Requested, hints: Hints, files: Files, skip_bad: SkipBad = False) -> Report:
     """What comparing users, or items, would cost. It needs no server."""
     from streamsim.cli.files import how_read, read_for_new_space
-    from streamsim.io.estimate import estimate
+    from streamsim.files.estimate import estimate
 
     ratings, settings = read_for_new_space(files, changes, hints, skip_bad)
     cost = estimate(ratings, settings)
@@ -106,7 +106,7 @@ def label(
     users: Annotated[bool, Option("--users/--items", help="What the ids are.")] = False,
 ) -> Report:
     """Set display names from a file of ids and names, such as movies.csv."""
-    from streamsim.io.labels import read_labels
+    from streamsim.files.labels import read_labels
 
     chosen = space.users if users else space.items
     labels = read_labels(file, chosen.kind, hints)

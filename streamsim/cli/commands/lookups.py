@@ -7,8 +7,8 @@ from typer import Option
 from streamsim.cli.advice import hint_at_measure, mention_other_kind, side
 from streamsim.cli.options import Among, Exclude, Items, K, Metric, MinOverlap, Offset, Shrinkage
 from streamsim.cli.output import Report, Table, counted, note
+from streamsim.client.space import Space
 from streamsim.query.neighbors import SHRINKAGE
-from streamsim.space import Space
 
 _REASONS = {
     "unknown_id": "one of the two has no ratings",

@@ -10,9 +10,9 @@ from typer import Option
 from streamsim.cli.advice import mention_other_kind
 from streamsim.cli.options import Wait
 from streamsim.cli.output import Report, counted, describe, progress
+from streamsim.client.space import Space
 from streamsim.errors import InputError
-from streamsim.settings import Requested
-from streamsim.space import Space
+from streamsim.events.settings import Requested
 from streamsim.store import scrubbing
 from streamsim.store.local import LocalServer
 from streamsim.store.urls import resolve

@@ -7,9 +7,9 @@ from typer import Argument, Option
 from streamsim.cli.advice import warn_if_behind
 from streamsim.cli.options import Among, By, Exclude, K, Method, Offset, RankMetric, Shrinkage
 from streamsim.cli.output import Report, Table, counted, note
+from streamsim.client.space import Space
 from streamsim.errors import InputError
 from streamsim.query.predict import NEIGHBORS, SHRINKAGE
-from streamsim.space import Space
 
 
 def predict(

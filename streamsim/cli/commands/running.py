@@ -8,14 +8,14 @@ from typing import Annotated
 from typer import Exit, FileText, Option
 
 from streamsim.cli.options import Host, Port
+from streamsim.client.space import Space
+from streamsim.client.worker import Applied, Worker
 from streamsim.errors import InputError
-from streamsim.options import choice, whole
+from streamsim.events.options import choice, whole
+from streamsim.events.settings import Requested
 from streamsim.service import logs
 from streamsim.service.signals import stop_on_signal
 from streamsim.service.supervising import burst_processes, shared_with_children, worker_processes
-from streamsim.settings import Requested
-from streamsim.space import Space
-from streamsim.worker import Applied, Worker
 
 LogFormat = Annotated[
     str, Option(metavar="text|json", envvar="STREAMSIM_LOG_FORMAT", help="How to write log lines.")
@@ -115,7 +115,7 @@ def consume(
     log_format: LogFormat = "text",
 ) -> None:
     """Move JSON rating events from Kafka into the log."""
-    from streamsim.io import kafka
+    from streamsim.kafka import consuming
 
     _configure_logs(log_format)
     options = _parse_config(config or ()) | {"bootstrap.servers": brokers}
@@ -123,7 +123,7 @@ def consume(
         options["group.id"] = group
     stopping = threading.Event()
     stop_on_signal(stopping.set)
-    kafka.consume(space, topic, options, stopping, burst=burst)
+    consuming.consume(space, topic, options, stopping, burst=burst)
 
 
 def _parse_config(lines: Iterable[str]) -> dict[str, str]:

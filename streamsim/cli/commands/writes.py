@@ -6,7 +6,7 @@ from typer import Option
 
 from streamsim.cli.options import SignedNumber, Wait
 from streamsim.cli.output import Report
-from streamsim.space import Space
+from streamsim.client.space import Space
 
 Timestamp = Annotated[str | None, Option(help="Unix seconds or ISO 8601. Default: now.")]
 

@@ -1,0 +1,1 @@
+"""The Python interface: the facade, and producing, waiting and working behind it."""

@@ -1,0 +1,149 @@
+"""Putting events in the log."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from streamsim.engine.tuning import Tuning
+from streamsim.errors import OverloadedError, RetryableError
+from streamsim.events.ids import Id, Kind, to_name
+from streamsim.events.precision import Precision, Rounding
+from streamsim.events.settings import Settings
+from streamsim.events.table import Events
+from streamsim.events.times import Timestamp, now_ms, to_ms
+from streamsim.format import entries
+from streamsim.format.definition import Definition
+from streamsim.format.positions import START
+from streamsim.store import health
+from streamsim.store.catalog import Catalog
+from streamsim.store.log import Log, backlog
+
+MAX_BACKLOG = 5_000_000
+"""About 120 MB of log, and the work of a minute or a few."""
+
+_RECHECK_SECONDS = 1.0
+
+
+class _Admission(NamedTuple):
+    """What the checks before a write found. They take several round trips, so it is kept."""
+
+    until: float
+    definition: Definition
+    precision: Precision
+
+
+class Producer:
+    """Checks an event before it creates the space, so that a refused one fixes no settings."""
+
+    def __init__(self, catalog: Catalog, max_backlog: int) -> None:
+        self._max_backlog = max_backlog
+        self._room = 0
+        self._catalog = catalog
+        self._log = Log(catalog)
+        self._admitted: _Admission | None = None
+
+    def rate(self, user: Id, item: Id, rating: object, timestamp: Timestamp) -> str:
+        admitted = self._recently_admitted()
+        definition = admitted.definition if admitted else self._catalog.read()
+        precision = admitted.precision if admitted else self._catalog.precision(definition)
+        steps = precision.to_steps(rating)
+        if definition and definition.rounding is not precision.rounding:
+            rating = precision.to_rating(
+                steps
+            )  # the worker may not round as far as we were asked to
+        return self._append(_plain(user, item, str(rating), timestamp))
+
+    def unrate(self, user: Id, item: Id, timestamp: Timestamp) -> str:
+        return self._append(_plain(user, item, None, timestamp))
+
+    def erase(self, kind: Kind, id: Id) -> str:
+        if self._log.extent().last == START:
+            self._catalog.existing()  # a mistyped space must not seem to have erased anyone
+        name = to_name(id)
+        self._take_room()
+        return self._log.append_erasure(kind, name)
+
+    def precision(self) -> tuple[Precision, bool]:
+        """What ratings are held to, and whether it is for the first of them to choose decimals."""
+        definition = self._catalog.read()
+        precision = self._catalog.precision(definition)
+        return precision, definition is None and precision.rounding is Rounding.SLIGHT
+
+    def rate_tables(self, tables: Iterable[Events], decimals: int) -> str:
+        """Log tables of events, once all of them have passed their checks."""
+        tables = list(tables)
+        if tables and not self._recently_admitted():
+            self.admit(replace(self._catalog.proposed, decimals=decimals))
+        return self._append_tables(tables, decimals)
+
+    def rate_paced(self, tables: Iterable[Events], decimals: int, wait: Callable[[], None]) -> str:
+        """Log any number of checked tables, calling `wait` whenever the backlog grows long."""
+
+        def paced() -> Iterator[Events]:
+            limit, unchecked = min(self._max_backlog // 2, Tuning.batch_events), 0
+            for table in tables:
+                if unchecked + len(table.rows) > limit or not unchecked:
+                    if self._backlog(self._catalog.ensure()) + len(table.rows) > limit // 2:
+                        wait()
+                    self.admit()
+                    unchecked = 0
+                unchecked += len(table.rows)
+                yield table
+
+        return self._append_tables(paced(), decimals)
+
+    def _append_tables(self, tables: Iterable[Events], decimals: int) -> str:
+        position, logged = None, 0
+        try:
+            for table in tables:
+                position = self._log.append_table(table, decimals)
+                logged += len(table.rows)
+                self._room -= len(table.rows)
+        except RetryableError as error:
+            done = f". The first {logged:,} rows were logged" if logged else ""
+            raise type(error)(f"{error}{done}") from None
+        return position or self._log.extent().last
+
+    def admit(self, settings: Settings | None = None) -> Definition:
+        """Create the space if need be, and check that it is safe to add to."""
+        definition = self._catalog.ensure(settings)
+        shards = self._catalog.shards(definition)
+        for link in {self._catalog.link, *(shard.link for shard in shards)}:
+            health.require_safe(link)
+        waiting = self._backlog(definition)
+        if waiting >= self._max_backlog:
+            raise OverloadedError(
+                f"{waiting:,} events are waiting to be applied, and the limit is "
+                f"{self._max_backlog:,}. Call wait() or start `streamsim worker`, then try again"
+            )
+        self._room = self._max_backlog - waiting
+        until = time.monotonic() + _RECHECK_SECONDS
+        self._admitted = _Admission(until, definition, self._catalog.precision(definition))
+        return definition
+
+    def _backlog(self, definition: Definition) -> int:
+        states = [shard.read_state() for shard in self._catalog.shards(definition)]
+        extent = self._log.extent()
+        return max(backlog(extent, state) for state in states)
+
+    def reset(self) -> None:
+        self._admitted = None
+
+    def _recently_admitted(self) -> _Admission | None:
+        admitted = self._admitted
+        recent = admitted and self._room > 0 and time.monotonic() < admitted.until
+        return admitted if recent else None
+
+    def _take_room(self) -> None:
+        if not self._recently_admitted():
+            self.admit()
+        self._room -= 1
+
+    def _append(self, fields: entries.Fields) -> str:
+        self._take_room()
+        return self._log.append(fields)
+
+
+def _plain(user: Id, item: Id, rating: str | None, timestamp: Timestamp) -> entries.Fields:
+    return entries.plain(to_name(user), to_name(item), rating, to_ms(timestamp, now_ms()))

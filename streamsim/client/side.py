@@ -1,0 +1,99 @@
+"""`space.users` and `space.items`, which have the same methods."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from streamsim.errors import InputError
+from streamsim.events.ids import Id, Kind, to_name
+from streamsim.events.options import Ids, number, to_label, to_names, whole
+from streamsim.measures.formulas import measure_named
+from streamsim.query import pairs as pair_queries
+from streamsim.query import ratings
+from streamsim.query.explain import Explanation, explain
+from streamsim.query.neighbors import SHRINKAGE, Neighbor, neighbors
+from streamsim.query.pairs import Similarity, Stats
+from streamsim.query.ranking import Selection
+from streamsim.query.search import Match, search
+from streamsim.query.view import Viewer
+from streamsim.store import display
+from streamsim.store.catalog import Catalog
+
+
+class Side:
+    def __init__(self, kind: Kind, catalog: Catalog, viewer: Viewer) -> None:
+        self.kind = kind
+        self._catalog = catalog
+        self._run = viewer.run
+
+    def similarity(self, a: Id, b: Id, metric: str = "pearson", min_overlap: int = 1) -> Similarity:
+        """The plain measure of one pair. If it is undefined, `.reason` says why."""
+        options = measure_named(metric), _overlap(min_overlap)
+        return self._run(pair_queries.similarity, self.kind, to_name(a), to_name(b), *options)
+
+    def similarities(
+        self, pairs: Iterable[Sequence[Id]], metric: str = "pearson", min_overlap: int = 1
+    ) -> list[Similarity]:
+        """`similarity` for many pairs, in their order, at far less cost for each."""
+        options = measure_named(metric), _overlap(min_overlap)
+        checked = pair_queries.check_pairs(pairs)
+        return self._run(pair_queries.similarities, self.kind, *checked, *options)
+
+    def stats(self, a: Id, b: Id, ddof: int = 1) -> Stats:
+        """Figures over the shared ratings: a sample's as in R, or with `ddof=0` a population's."""
+        ddof = whole("ddof", ddof, 0, 1)
+        return self._run(pair_queries.stats, self.kind, to_name(a), to_name(b), ddof)
+
+    def ratings(self, id: Id) -> dict[str, float]:
+        """The ratings that a user has given, or an item has received."""
+        return self._run(ratings.ratings_of, self.kind, to_name(id))
+
+    def explain(self, a: Id, b: Id) -> Explanation:
+        """The shared ratings, and each step from them to Pearson's r. Print it for a table."""
+        return self._run(explain, self.kind, to_name(a), to_name(b))
+
+    def neighbors(
+        self,
+        id: Id,
+        k: int = 10,
+        offset: int = 0,
+        metric: str = "pearson",
+        min_overlap: int = 1,
+        shrinkage: float = SHRINKAGE,
+        exclude: Ids = None,
+        among: Ids = None,
+    ) -> list[Neighbor]:
+        """The most similar, by value × overlap / (overlap + shrinkage), with ties by id."""
+        selection = Selection.of(k, offset, exclude, among)
+        options = measure_named(metric), _overlap(min_overlap), number("shrinkage", shrinkage)
+        return self._run(neighbors, self.kind, to_name(id), selection, *options)
+
+    def search(self, text: str, k: int = 10) -> list[Match]:
+        """Find by part of an id or a label, ignoring case. The most rated come first."""
+        return self._run(search, self.kind, str(text), whole("k", k))
+
+    def hide(self, id: Id) -> None:
+        """Keep an id out of all rankings, at once, without losing its ratings."""
+        display.set_hidden(self._catalog, self.kind, [to_name(id)], True)
+
+    def unhide(self, id: Id) -> None:
+        display.set_hidden(self._catalog, self.kind, [to_name(id)], False)
+
+    def hidden(self) -> list[str]:
+        return sorted(map(bytes.decode, display.hidden(self._catalog, self.kind)))
+
+    def label(self, mapping: Mapping[Any, object]) -> None:
+        """Set the display names that rankings carry. `None` removes one."""
+        if not hasattr(mapping, "items"):
+            raise InputError("label takes a mapping of ids to names, as in {'42': 'Dune'}")
+        labels = {to_name(id): to_label(label) for id, label in mapping.items()}
+        display.set_labels(self._catalog, self.kind, labels)
+
+    def labels(self, ids: Ids) -> dict[str, str]:
+        """The display names of those of these ids that have one."""
+        names = to_names(ids) or []
+        found = zip(names, display.labels(self._catalog, self.kind, names), strict=True)
+        return {name.decode(): label for name, label in found if label}
+
+
+def _overlap(min_overlap: int) -> int:
+    return whole("min_overlap", min_overlap) or 1

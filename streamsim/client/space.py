@@ -1,0 +1,242 @@
+"""The facade that users hold. It checks arguments, and delegates."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from streamsim.client.producer import MAX_BACKLOG, Producer
+from streamsim.client.side import Side
+from streamsim.client.waiting import Waiter
+from streamsim.errors import InputError
+from streamsim.events import table
+from streamsim.events.fitting import fitted
+from streamsim.events.ids import Id, Kind, to_name
+from streamsim.events.options import Ids, choice, kind_named, number, whole
+from streamsim.events.settings import Requested, Settings
+from streamsim.events.times import Timestamp
+from streamsim.measures.formulas import measure_named
+from streamsim.operations.upgrade import upgrade
+from streamsim.query.info import info
+from streamsim.query.predict import METHODS, NEIGHBORS, SHRINKAGE, Prediction, predict
+from streamsim.query.ranking import Selection
+from streamsim.query.ratings import rating
+from streamsim.query.recommend import Recommendation, recommend
+from streamsim.query.view import Viewer
+from streamsim.store import health, rejections
+from streamsim.store.catalog import Catalog
+from streamsim.store.rejections import Rejection
+from streamsim.store.servers import open_server
+from streamsim.store.urls import Url
+
+if TYPE_CHECKING:
+    from streamsim.operations.verify import Verification
+
+
+def connect(
+    url: Url = None,
+    space: str = "default",
+    *,
+    max_backlog: int = MAX_BACKLOG,
+    **settings: Unpack[Requested],
+) -> "Space":
+    """Open a space.
+
+    `url` is a Redis URL, a folder for a private server's data, or "memory://". `None` means
+    `STREAMSIM_URL`, or else a per-user folder. The settings (`compare`, `decimals`, `scale`,
+    `shards`) are fixed by the first write; one that is left out takes its stored value.
+    Writes are refused for now while `max_backlog` events are waiting to be applied.
+    """
+    catalog = Catalog(open_server(url), space, settings)
+    health.await_ready(catalog.link)
+    return Space(catalog, whole("max_backlog", max_backlog, 1))
+
+
+def _ignore(_: int) -> None:
+    pass
+
+
+class Space:
+    """One named set of ratings. Safe to share between threads, and across forks."""
+
+    def __init__(self, catalog: Catalog, max_backlog: int = MAX_BACKLOG) -> None:
+        if definition := catalog.read():
+            upgrade(catalog, definition)
+        self._viewer = Viewer(catalog)
+        self.name = catalog.name
+        self.users = Side(Kind.USER, catalog, self._viewer)
+        self.items = Side(Kind.ITEM, catalog, self._viewer)
+        # For the worker, the command line and the HTTP API. These three may change in any release.
+        self.catalog = catalog
+        self.producer = Producer(catalog, max_backlog)
+        self.waiter = Waiter(catalog)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Space {self.name!r} at {self.catalog.server.where}>"
+
+    def close(self) -> None:
+        """Close idle connections. A private server keeps running."""
+        self.catalog.server.close()
+
+    @property
+    def settings(self) -> Settings:
+        """The stored settings, or else those that the first write will fix."""
+        return self.catalog.settings()
+
+    def create(self) -> Settings:
+        """Fix the settings now. Harmless if the space exists with the same ones."""
+        return self.producer.admit().settings
+
+    def rate(self, user: Id, item: Id, rating: float | str, timestamp: Timestamp = None) -> str:
+        """Log a rating, which replaces any earlier one. Returns its position in the log."""
+        return self.producer.rate(user, item, rating, timestamp)
+
+    def rate_many(self, rows: Iterable[Sequence[Any]] | Any) -> str:
+        """Log `(user, item, rating[, timestamp])` rows, or a pandas, Polars or Arrow table.
+
+        If any row is invalid, none is logged. Returns the position of the last.
+        """
+        precision, choose = self.producer.precision()
+        if hasattr(rows, "columns") or hasattr(rows, "__arrow_c_stream__"):
+            from streamsim.files.frames import from_frame
+
+            ratings = from_frame(rows, precision, choose)
+            return self.producer.rate_tables(ratings.tables(), ratings.precision.decimals)
+        if choose:
+            rows = list(table.each_row(rows))
+            precision = fitted(precision, table.distinct_ratings(rows))
+        return self.producer.rate_tables(table.from_tuples(rows, precision), precision.decimals)
+
+    def unrate(self, user: Id, item: Id, timestamp: Timestamp = None) -> str:
+        """Log the removal of a rating. Returns its position in the log."""
+        return self.producer.unrate(user, item, timestamp)
+
+    def erase_user(self, id: Id) -> str:
+        """Forget a user entirely. Logged like any event; older ones that follow are dropped."""
+        return self.producer.erase(Kind.USER, id)
+
+    def erase_item(self, id: Id) -> str:
+        """The same for an item."""
+        return self.producer.erase(Kind.ITEM, id)
+
+    def wait(
+        self, position: str | None = None, timeout: float | None = None, apply: bool = True
+    ) -> None:
+        """Wait until a position is visible: by default, the last one logged so far.
+
+        If no worker is alive, this applies the events itself, unless `apply` is false.
+        """
+        self.waiter.wait(position, None if timeout is None else number("timeout", timeout), apply)
+
+    def rating(self, user: Id, item: Id) -> float | None:
+        return self._viewer.run(rating, to_name(user), to_name(item))
+
+    def predict(
+        self,
+        user: Id,
+        item: Id,
+        by: str | None = None,
+        method: str = "baseline",
+        k: int = NEIGHBORS,
+        shrinkage: float = SHRINKAGE,
+    ) -> Prediction:
+        """The rating that a user would give, from the k nearest neighbours that have it.
+
+        `by` is "users" or "items". Left out, it is what the space keeps, or the mean of both.
+        """
+        options = (
+            choice("method", method, METHODS),
+            whole("k", k, 1),
+            number("shrinkage", shrinkage),
+        )
+        names = to_name(user), to_name(item)
+        return self._viewer.run(predict, names, kind_named("by", by), *options)
+
+    def recommend(
+        self,
+        user: Id | None = None,
+        k: int = 10,
+        ratings: Mapping[Any, Any] | None = None,
+        offset: int = 0,
+        by: str | None = None,
+        metric: str | None = None,
+        exclude: Ids = None,
+        among: Ids = None,
+    ) -> list[Recommendation]:
+        """Items that a user has not rated, best first, filled up with popular ones.
+
+        `ratings={item: rating}` serves a visitor instead, and stores nothing.
+        """
+        if user is not None and ratings is not None:
+            raise InputError("recommend takes a user or a visitor's ratings, not both")
+        return self._viewer.run(
+            recommend,
+            None if user is None else to_name(user),
+            {} if ratings is None else ratings,
+            Selection.of(k, offset, exclude, among),
+            kind_named("by", by),
+            None if metric is None else measure_named(metric),
+        )
+
+    def info(self) -> dict[str, Any]:
+        """The space's settings, sizes, backlog and health."""
+        return self._viewer.run(info)
+
+    def rejected(self, limit: int = 100) -> list[Rejection]:
+        """The latest events that were set aside, oldest first. The last 1,000 are kept."""
+        definition, limit = self.catalog.read(), whole("limit", limit, 1)
+        return rejections.read(self.catalog.shards(definition)[0], limit) if definition else []
+
+    # The operations are imported when used, because they load SciPy or numba.
+
+    def verify(
+        self, sample: int | None = None, *, on_progress: Callable[[int], None] = _ignore
+    ) -> "Verification":
+        """Check what is stored against a fresh computation: all, or `sample` ids of each kind."""
+        from streamsim.operations.verify import verify
+
+        sample = None if sample is None else whole("sample", sample, 1)
+        return verify(self.catalog, sample, self.wait, on_progress)
+
+    def rebuild(
+        self,
+        *,
+        force: bool = False,
+        on_progress: Callable[[int], None] = _ignore,
+        **changes: Unpack[Requested],
+    ) -> Settings:
+        """Recompute everything from the ratings, perhaps with other settings, while in use.
+
+        `scale=()` lifts the scale. `force` goes on even if damage has lost some ratings.
+        """
+        from streamsim.operations.rebuild import rebuild
+
+        settings = rebuild(self.catalog, changes, force, self.waiter.tuning, on_progress)
+        self.producer.reset()
+        return settings
+
+    def backup(self, path: str | PathLike[str]) -> int:
+        """Write the space to one file, with all that is logged. Returns the number of ratings."""
+        from streamsim.operations.backup import backup
+
+        return backup(self.catalog, Path(path), self.wait)
+
+    def restore(self, path: str | PathLike[str], replace: bool = False) -> None:
+        """Make this space from a backup. If it exists, that is an error unless `replace` is set."""
+        from streamsim.operations.restore import restore
+
+        restore(self.catalog, Path(path), replace, self.waiter.tuning)
+        self.producer.reset()
+
+    def drop(self) -> bool:
+        """Delete the space and all that is in it. Returns whether it existed."""
+        from streamsim.operations.drop import drop
+
+        self.producer.reset()
+        return drop(self.catalog)

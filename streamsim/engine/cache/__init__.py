@@ -1,0 +1,1 @@
+"""A worker's copy of parts of its shard."""

@@ -1,0 +1,186 @@
+"""Adding up one row at a time in a dense scratch array (Gustavson's sparse product)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsim.engine.kernels.jit import (
+    Array,
+    Record,
+    inline,
+    load_word,
+    prefetch,
+    trailing_zeros,
+    wide,
+)
+from streamsim.engine.kernels.jobs import entry_size
+from streamsim.engine.kernels.lanes import Lanes, get, lanes, magnitudes, narrow, put, same, table
+from streamsim.engine.kernels.touched import Touched
+from streamsim.engine.protocol.plan import UNSEEN
+from streamsim.errors import DamageError
+
+_SHARES_AHEAD, _RATINGS_AHEAD, _RATINGS_A_LINE = 2, 128, 8
+
+
+class Scratch(NamedTuple):
+    """All zero between rows, apart from `drained`.
+
+    Sums wrap around. A removal may be met before the rating that it removes, but the result fits.
+    """
+
+    sums: Array
+    """For each partner, a cell whose first field is left at zero."""
+    bits: Array
+    """A bit for each partner whose sums may be set."""
+    upper_bits: Array
+    """A bit for each word of `bits`, so that a short row among millions of ids drains quickly."""
+    drained: Array
+    """The finished row: a cell for each partner, in order."""
+
+    @classmethod
+    def make(cls, ids: int) -> "Scratch":
+        words = -(-ids // 4096)
+        bits, upper_bits = np.zeros(64 * words, np.int64), np.zeros(words, np.int64)
+        return cls(table(4096 * words), bits, upper_bits, table(4096 * words))
+
+
+@inline
+def mark_all(scratch: Scratch, ids: int) -> None:
+    """For a row that has a good share of all ids, this is quicker than marking each partner."""
+    for partner in range(0, ids, 64):
+        _mark(scratch, partner)
+        scratch.bits[partner >> 6] = -1
+
+
+@inline
+def add_changes(scratch: Scratch, touched: Touched, row: int, marking: bool) -> None:
+    """Add what the batch does to a row."""
+    before, after, sums = touched.before, touched.after, scratch.sums
+    shares = touched.shares[touched.share_starts[row] : touched.share_starts[row + 1]]
+    for k in range(len(shares)):
+        # In a large batch, each share's ratings are somewhere else in main memory.
+        soon = shares[min(k + _SHARES_AHEAD, len(shares) - 1)]
+        start, stop = wide(soon["start"]), wide(soon["stop"])
+        for at in range(start, min(stop, start + _RATINGS_AHEAD), _RATINGS_A_LINE):
+            prefetch(after, at)
+
+        share = shares[k]
+        old, new, start, stop = share["old"], share["new"], share["start"], share["stop"]
+        if old > UNSEEN:
+            for other in before[start:stop]:
+                if other["steps"] > UNSEEN:
+                    _add(sums, other["entity"], same(0) - _cell(old, other["steps"]))
+        if new > UNSEEN:
+            for other in after[start:stop]:
+                if other["steps"] > UNSEEN:
+                    _add(sums, other["entity"], _cell(new, other["steps"]))
+        if marking:
+            for other in after[start:stop]:
+                _mark(scratch, wide(other["entity"]))
+    put(sums, touched.rows[row], same(0))  # an entity is not its own partner
+
+
+@inline
+def add_base(scratch: Scratch, page: Record, base: Array, ids: int, marking: bool) -> None:
+    w = page["widths"]
+    widths = lanes(w[0], w[1], w[2], w[3], w[4], w[5], w[6])
+    masks, signs = _masks(widths)
+    n, x, y, xx, yy, xy = field_offsets(page)
+    factor = wide(page["factor"])
+    scale = lanes(0, 1, factor, factor, factor * factor, factor * factor, factor * factor)
+
+    size, singles_at = wide(page["cell_size"]), len(base) - page["singles"] * entry_size(page)
+    for at in range(singles_at - page["cells"] * size, singles_at, size):
+        words = lanes(
+            0,
+            load_word(base, at + n),
+            load_word(base, at + x),
+            load_word(base, at + y),
+            load_word(base, at + xx),
+            load_word(base, at + yy),
+            load_word(base, at + xy),
+        )
+        partner = _partner(scratch, load_word(base, at) & masks[0], ids, marking)
+        _add(scratch.sums, partner, (((words & masks) ^ signs) - signs) * scale)
+    add_entries(scratch, page, base[singles_at:], ids, marking)
+
+
+@inline
+def add_entries(scratch: Scratch, page: Record, entries: Array, ids: int, marking: bool) -> None:
+    """Add a page's singles, or its tail."""
+    factor, width = wide(page["factor"]), wide(page["rating_width"])
+    x_at = wide(page["widths"][0])
+    mask, spare = (1 << (8 * x_at)) - 1, 64 - 8 * width
+    for at in range(0, len(entries), entry_size(page)):
+        partner = _partner(scratch, load_word(entries, at) & mask, ids, marking)
+        tagged = load_word(entries, at + x_at) << spare >> spare
+        y = load_word(entries, at + x_at + width) << spare >> spare
+        cell, removed = _cell((tagged >> 1) * factor, y * factor), same(-(tagged & 1))
+        _add(scratch.sums, partner, (cell ^ removed) - removed)
+
+
+@inline
+def drain(scratch: Scratch) -> int:
+    """Move the row from `sums` to `drained`, and return its length."""
+    sums, bits, upper_bits, drained = scratch
+    end = 0
+    for upper in range(len(upper_bits)):
+        words, upper_bits[upper] = upper_bits[upper], 0
+        while words:
+            word = 64 * upper + trailing_zeros(words)
+            words &= words - 1
+            marked, bits[word] = bits[word], 0
+            while marked:
+                partner = 64 * word + trailing_zeros(marked)
+                marked &= marked - 1
+                cell = get(sums, partner)
+                put(drained, end, cell | lanes(partner, 0, 0, 0, 0, 0, 0))
+                put(sums, partner, same(0))
+                end += cell[1] != 0
+    return end
+
+
+@inline
+def field_offsets(page: Record) -> tuple[int, int, int, int, int, int]:
+    """Where each of the six sums starts in a stored cell."""
+    w = page["widths"]
+    n = wide(w[0])
+    x = n + abs(w[1])
+    y = x + abs(w[2])
+    xx = y + abs(w[3])
+    yy = xx + abs(w[4])
+    return n, x, y, xx, yy, yy + abs(w[5])
+
+
+@inline
+def _masks(widths: Lanes) -> tuple[Lanes, Lanes]:
+    """The bits of each field, and its sign bit if it has one."""
+    top = same(1) << (magnitudes(widths) * same(8) - same(1))
+    return top | (top - same(1)), top & (widths >> same(63))
+
+
+@inline
+def _cell(x: int, y: int) -> Lanes:
+    """What one shared rating adds: 1, x, y, x², y² and xy."""
+    return narrow(lanes(0, 1, x, 1, x, y, x)) * narrow(lanes(0, 1, 1, y, x, y, y))
+
+
+@inline
+def _add(sums: Array, partner: int, cell: Lanes) -> None:
+    put(sums, partner, get(sums, partner) + cell)
+
+
+@inline
+def _partner(scratch: Scratch, stored: int, ids: int, marking: bool) -> int:
+    if stored >= ids:
+        raise DamageError("a page names an id that was never issued")
+    if marking:
+        _mark(scratch, stored)
+    return stored
+
+
+@inline
+def _mark(scratch: Scratch, partner: int) -> None:
+    word = partner >> 6
+    scratch.upper_bits[word >> 6] |= 1 << (word & 63)
+    scratch.bits[word] |= 1 << (partner & 63)

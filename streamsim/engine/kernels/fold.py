@@ -1,0 +1,205 @@
+"""Rewriting pages: base, tail and a batch's changes become a new base, split if it is too long.
+
+`store/pages.py` describes the layout.
+"""
+
+import numpy as np
+
+from streamsim.engine.kernels.accumulate import (
+    Scratch,
+    add_base,
+    add_changes,
+    add_entries,
+    drain,
+    field_offsets,
+    mark_all,
+)
+from streamsim.engine.kernels.jit import (
+    SLACK,
+    Array,
+    Record,
+    inline,
+    kernel,
+    loop,
+    store_word,
+    trailing_zeros,
+    wide,
+)
+from streamsim.engine.kernels.jobs import partner_width, rating_width, signed_width
+from streamsim.engine.kernels.lanes import get, lanes, magnitudes, put, same
+from streamsim.engine.kernels.tails import put_entry
+from streamsim.engine.kernels.touched import Touched
+from streamsim.engine.kernels.wire import Values
+from streamsim.format.pages import BLOCK_CELLS, HEADER, MARK, NO_LIMIT
+
+_HEADER_BYTES, _MARK_BYTES = HEADER.itemsize, MARK.itemsize
+_MOST_CELL_BYTES = 4 + 6 * 8 + 1  # with its share of the directory
+_SPARE_BYTES = _MOST_CELL_BYTES + SLACK  # a cell is written first, and then kept or not
+
+
+@kernel
+def fold(
+    touched: Touched,
+    jobs: Array,
+    pages: Array,
+    bases: Values,
+    tails: Values,
+    scratch: Scratch,
+    ids: int,
+    page_cells: int,
+    out: Array,
+) -> tuple[Array, Array, Array]:
+    """Do these jobs, given their stored bases and tails.
+
+    Returns the new bases' places, a buffer that has them end to end, which is `out` if that was
+    large enough, and where each starts. The directory's `pages` are updated. The pieces of a split
+    all overwrite the one entry and cache slot, which `Directory.reroute` then abandons.
+    """
+    places, starts = np.empty((len(jobs), 3), np.int64), np.zeros(len(jobs) + 1, np.int64)
+    count = first = 0
+    while first < len(jobs):
+        row, stop = jobs[first]["row"], first + 1
+        while stop < len(jobs) and jobs[stop]["row"] == row:
+            stop += 1
+        length = _add_up(scratch, touched, jobs, first, stop, pages, bases, tails, ids)
+        cells = scratch.drained[:length]
+
+        for job in jobs[first:stop]:
+            page = pages[job["page"]]
+            lo, hi = wide(page["lo"]), wide(page["hi"])
+            own = cells[_first_from(cells, lo) : _first_from(cells, hi)]
+            # A split leaves each piece room to grow.
+            pieces = 1 if len(own) <= page_cells else -(-len(own) // max(1, page_cells * 3 // 4))
+            most_bytes = len(own) * _MOST_CELL_BYTES + pieces * _HEADER_BYTES + _SPARE_BYTES
+            if starts[count] + most_bytes > len(out):
+                out = np.concatenate((out, np.empty(len(out) + most_bytes, np.uint8)))
+            if count + pieces > len(places):
+                places = np.concatenate((places, np.empty((count + pieces, 3), np.int64)))
+                starts = np.concatenate((starts, np.empty(count + pieces, np.int64)))
+            for piece in range(pieces):
+                until = len(own) * (piece + 1) // pieces
+                page["hi"] = own[until, 0] if until < len(own) else hi
+                page["base_bytes"] = page["tail_bytes"] = 0
+                if len(own) or lo > 0 or hi != NO_LIMIT:  # else the row is empty, and not stored
+                    part = own[len(own) * piece // pieces : until]
+                    page["base_bytes"] = _encode(out[starts[count] :], page, part, job, ids)
+                place = places[count]
+                place[0], place[1], place[2] = job["page"], touched.rows[row], lo
+                starts[count + 1] = starts[count] + page["base_bytes"]
+                count, lo = count + 1, wide(page["hi"])
+        first = stop
+    return places[:count], out, starts[: count + 1]
+
+
+@loop
+def _add_up(
+    scratch: Scratch,
+    touched: Touched,
+    jobs: Array,
+    first: int,
+    stop: int,
+    pages: Array,
+    bases: Values,
+    tails: Values,
+    ids: int,
+) -> int:
+    """Leave one row's jobs' cells in `scratch.drained`, and return how many there are."""
+    row = jobs[first]["row"]
+    work = touched.bounds[row]["entries"]
+    for job in jobs[first:stop]:
+        work += pages[job["page"]]["cells"] + pages[job["page"]]["singles"]
+    marking = work < ids // 3
+    if not marking:
+        mark_all(scratch, ids)
+    for j in range(first, stop):
+        page = pages[jobs[j]["page"]]
+        if page["base_bytes"]:
+            base = bases.data[bases.starts[j] : bases.starts[j + 1]]
+            tail = tails.data[tails.starts[j] : tails.starts[j + 1]]
+            add_base(scratch, page, base, ids, marking)
+            add_entries(scratch, page, tail, ids, marking)
+    add_changes(scratch, touched, row, marking)
+    return drain(scratch)
+
+
+@loop
+def _encode(out: Array, page: Record, cells: Array, job: Record, ids: int) -> int:
+    """Fill in a page's header, write its base, and return that base's length."""
+    _choose_form(page, cells, job, ids)
+    header = out[:_HEADER_BYTES].view(HEADER)[0]
+    header["hi"], header["cells"], header["singles"] = page["hi"], page["cells"], page["singles"]
+    header["factor"], header["rating_width"] = page["factor"], page["rating_width"]
+    header["cell_size"] = page["cell_size"]
+    for field in range(7):
+        header["widths"][field] = page["widths"][field]
+
+    # Section by section, since each write spills over into what follows it.
+    at, singles = _HEADER_BYTES, 0
+    for block in range(BLOCK_CELLS, len(cells), BLOCK_CELLS):
+        for i in range(block - BLOCK_CELLS, block):
+            singles += get(cells, i)[1] == 1
+        store_word(out, at, cells[block, 0] | singles << 32)
+        at += _MARK_BYTES
+    # Cells and singles alternate unpredictably, so both loops write all, and keep their own.
+    offsets, size = (0, *field_offsets(page)), wide(page["cell_size"])
+    for i in range(len(cells) if page["cells"] else 0):
+        cell = cells[np.uint64(i)]
+        for field in range(7):
+            store_word(out, at + offsets[field], cell[field])
+        at += size * (cell[1] != 1)
+    x_at, width = wide(page["widths"][0]), wide(page["rating_width"])
+    for i in range(len(cells) if page["singles"] else 0):
+        cell = cells[np.uint64(i)]
+        at += put_entry(out, at, x_at, width, cell[0], 2 * cell[2], cell[3]) * (cell[1] == 1)
+    return at
+
+
+@inline
+def _choose_form(page: Record, cells: Array, job: Record, ids: int) -> None:
+    """Divide the cells by the job's factor, and set the narrowest fields that hold them."""
+    factor = max(1, wide(job["factor"]))
+    # To divide exactly: shift out the twos, and multiply by the odd part's inverse modulo 2⁶⁴.
+    twos = trailing_zeros(factor)
+    odd = inverse = factor >> twos
+    for _ in range(5):
+        inverse *= 2 - odd * inverse
+    shifts = lanes(0, 0, twos, twos, 2 * twos, 2 * twos, 2 * twos)
+    squared = inverse * inverse
+    inverses = lanes(1, 1, inverse, inverse, squared, squared, squared)
+
+    # Only the highest bit of each field matters, so `or` serves as the maximum.
+    singles, largest, of_singles, signs = 0, same(0), same(0), same(0)
+    for i in range(len(cells)):
+        cell = (get(cells, i) >> shifts) * inverses
+        put(cells, i, cell)
+        single = wide(cell[1] == 1)
+        singles += single
+        signs, largest = signs | cell, largest | magnitudes(cell)
+        of_singles = of_singles | (magnitudes(cell) & same(-single))
+
+    widths, signed = page["widths"], (signs[2] | signs[3] | signs[6]) < 0
+    widths[0] = page["cell_size"] = partner_width(page["hi"], ids)
+    for field in range(1, 7):
+        widths[field] = _width(largest[field], signed and field in (2, 3, 6))
+        page["cell_size"] += abs(widths[field])
+    # Never narrower than before, or ratings that come now and then would fold it each time.
+    peak = of_singles[2] | of_singles[3] | job["peak"] // factor
+    page["rating_width"] = max(page["rating_width"], rating_width(peak))
+    page["factor"], page["cells"], page["singles"] = job["factor"], len(cells) - singles, singles
+
+
+@inline
+def _width(magnitude: int, signed: bool) -> int:
+    return -signed_width(magnitude) if signed else signed_width(magnitude >> 1)
+
+
+@inline
+def _first_from(cells: Array, partner: int) -> int:
+    start, stop = 0, len(cells)
+    while start < stop:
+        middle = (start + stop) >> 1
+        if cells[middle, 0] < partner:
+            start = middle + 1
+        else:
+            stop = middle
+    return start

@@ -1,0 +1,164 @@
+"""The part of the rating matrix that a batch needs: every rating of each feature that changed.
+
+An *entity* is what is compared and a *feature* is what two entities share: users and items, or
+items and users. A changed rating alters its entity's pairs with the feature's other raters.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsim.engine.cache.mirror import Side
+from streamsim.engine.kernels.jit import Array, Record, gcd, group, inline, kernel, tally
+from streamsim.engine.protocol.plan import UNSEEN, Plan
+
+RATING = np.dtype([("entity", "u4"), ("steps", "i4")])
+SHARE = np.dtype([("old", "i4"), ("new", "i4"), ("start", "u4"), ("stop", "u4")])
+"""A row's rating of one feature, and the range of ratings whose pairing with it has changed."""
+
+BOUND = np.dtype([("entries", "i8"), ("factor", "i8"), ("peak", "i8")])
+"""For a row: the most tail entries that it can need, and the greatest common divisor and
+greatest magnitude of the ratings in them."""
+
+_FEATURE = np.dtype(
+    [*BOUND.descr, ("start", "i8"), ("unchanged", "i8"), ("stop", "i8"), ("had", "?")]
+)
+
+
+class Touched(NamedTuple):
+    before: Array
+    after: Array
+    """The same entities' ratings twice: grouped by feature, with each one's changed ones first."""
+    rows: Array
+    """The entities in those, in order."""
+    share_starts: Array
+    shares: Array
+    """Grouped by row."""
+    bounds: Array
+
+
+def gather(plan: Plan, entities: Side, features: Side) -> Touched:
+    # An erasure also clears what earlier removals left in tails, so for it those count as well.
+    everything = bool(plan.erased)
+    changes = plan.changes.compress(_effective(plan.changes, everything))
+    ids, starts, order = group(changes[features.kind.noun].copy(), features.marks)
+    changed = changes[entities.kind.noun].copy()
+    records, list_starts = features.records(ids, entities)
+    parts = changes, changed, starts, order, records, list_starts
+    return Touched(*_build(*parts, entities.marks, everything))
+
+
+@kernel
+def _build(
+    changes: Array,
+    changed: Array,
+    starts: Array,
+    order: Array,
+    records: Array,
+    list_starts: Array,
+    marks: Array,
+    everything: bool,
+) -> tuple[Array, Array, Array, Array, Array, Array]:
+    features = np.empty(len(starts) - 1, _FEATURE)
+    before = np.empty(len(changes) + len(records), RATING)
+    after = np.empty_like(before)
+    end = 0
+    for f in range(len(features)):
+        own, stored = order[starts[f] : starts[f + 1]], records[list_starts[f] : list_starts[f + 1]]
+        features[f]["start"], features[f]["unchanged"] = end, end + len(own)
+        end += _merge(changes, changed, own, stored, marks, everything, before[end:], after[end:])
+        features[f]["stop"] = end
+        _summarise(features[f], before, after)
+    before, after = before[:end], after[:end]
+    rows, share_starts = tally(after["entity"].copy(), marks)
+    shares, bounds = np.empty(end, SHARE), np.zeros(len(rows), BOUND)
+    touched = Touched(before, after, rows, share_starts, shares, bounds)
+    _transpose(features, touched, share_starts.copy(), marks)
+    return before, after, rows, share_starts, shares, bounds
+
+
+@kernel
+def _effective(changes: Array, everything: bool) -> Array:
+    """Which changes alter a rating, and not just its time."""
+    altered = np.empty(len(changes), np.bool_)
+    for at in range(len(changes)):
+        old, new = max(changes[at]["old"], UNSEEN), max(changes[at]["new"], UNSEEN)
+        altered[at] = everything or old != new
+    return altered
+
+
+@inline
+def _merge(
+    changes: Array,
+    changed: Array,
+    own: Array,
+    stored: Array,
+    marks: Array,
+    everything: bool,
+    before: Array,
+    after: Array,
+) -> int:
+    """List one feature's ratings, from its `own` changes and its stored list. Returns how many."""
+    end = 0
+    for at in own:
+        _put(before[end], changed[at], changes[at]["old"])
+        _put(after[end], changed[at], changes[at]["new"])
+        marks[changed[at]] = 1
+        end += 1
+    # Backwards, because it is an id's last record that counts.
+    for at in range(len(stored) - 1, -1, -1):
+        entity, steps = stored[at]["id"], stored[at]["steps"]
+        if marks[entity] == 0 and (steps > UNSEEN or everything):
+            _put(before[end], entity, steps)
+            _put(after[end], entity, steps)
+            end += 1
+        marks[entity] = 1
+    for record in stored:
+        marks[record["id"]] = 0
+    for at in own:
+        marks[changed[at]] = 0
+    return end
+
+
+@inline
+def _summarise(feature: Record, before: Array, after: Array) -> None:
+    factor = peak = 0
+    had = replaced = False
+    for at in range(feature["start"], feature["stop"]):
+        old, new = before[at]["steps"], after[at]["steps"]
+        if new > UNSEEN:
+            factor, peak = gcd(factor, new), max(peak, abs(new))
+        if old > UNSEEN and at < feature["unchanged"]:
+            factor, peak = gcd(factor, old), max(peak, abs(old))
+            had, replaced = True, replaced or new > UNSEEN
+    feature["factor"], feature["peak"], feature["had"] = factor, peak, had
+    feature["entries"] = 1 + replaced  # a pair's old contribution goes, and its new one comes
+
+
+@inline
+def _transpose(features: Array, touched: Touched, ends: Array, marks: Array) -> None:
+    """Fill in each row's shares and bound."""
+    before, after, rows, _, shares, bounds = touched
+    for i in range(len(rows)):
+        marks[rows[i]] = i
+    for feature in features:
+        for at in range(feature["start"], feature["stop"]):
+            i, changed = marks[after[at]["entity"]], at < feature["unchanged"]
+            share, bound = shares[ends[i]], bounds[i]
+            ends[i] += 1
+            stop = feature["stop"] if changed else feature["unchanged"]
+            share["old"], share["new"] = before[at]["steps"], after[at]["steps"]
+            if not feature["had"]:  # the changes are all new ratings: there is nothing to take back
+                share["old"] = UNSEEN
+            share["start"], share["stop"] = feature["start"], stop
+            bound["entries"] += (stop - feature["start"] - changed) * feature["entries"]
+            bound["peak"] = max(bound["peak"], feature["peak"])
+            if bound["factor"] != feature["factor"]:
+                bound["factor"] = gcd(bound["factor"], feature["factor"])
+    for row in rows:
+        marks[row] = 0
+
+
+@inline
+def _put(rating: Record, entity: int, steps: int) -> None:
+    rating["entity"], rating["steps"] = entity, steps

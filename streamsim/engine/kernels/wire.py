@@ -1,0 +1,163 @@
+"""Packing commands of thousands of keys straight from arrays, with no Python object for each.
+
+A *place* is a row of integers. The last of them fill in the `%d`s of a key's template.
+"""
+
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsim.engine.kernels.jit import Array, copy_bytes, inline, kernel
+from streamsim.store.link import Buffer, Command, pack
+from streamsim.store.scripts import Script
+
+_IN_TURN, _EACH_ALONE, _KEYS_FIRST = range(3)
+_PERCENT, _DOLLAR, _ZERO, _CR, _LF = b"%$0\r\n"
+_MOST_DIGITS = 10
+_FRAME_BYTES = 1 + _MOST_DIGITS + 4
+
+
+class Values(NamedTuple):
+    """Strings end to end. The ith is `data[starts[i] : starts[i + 1]]`."""
+
+    data: Array
+    starts: Array
+
+
+class Packed(NamedTuple):
+    """Commands as Redis reads them."""
+
+    data: Buffer
+    commands: int
+    keys: int
+    """About how many keys, or fields, they touch."""
+
+    @classmethod
+    def of(cls, command: "Command | Packed") -> "Packed":
+        return command if isinstance(command, Packed) else cls(pack(command), 1, len(command) // 2)
+
+
+NO_VALUES = Values(np.empty(0, np.uint8), np.empty(0, np.int64))
+
+
+def joined(strings: list[bytes]) -> Values:
+    data = np.frombuffer(bytearray().join(strings), np.uint8)
+    return Values(data, np.array([0, *map(len, strings)]).cumsum())
+
+
+def split(values: Values) -> list[bytes]:
+    data = values.data.data
+    return [bytes(data[start:stop]) for start, stop in pairwise(values.starts.tolist())]
+
+
+def for_all(
+    start: Command, template: bytes, places: Array, which: Array, values: Values = NO_VALUES
+) -> Packed:
+    """One command, such as MSET, that goes on with some places' keys, and any values they have."""
+    opening = _opening(start, len(which) * (2 if len(values.starts) else 1))
+    return Packed(_pack(opening, _IN_TURN, template, places, which, *values).data, 1, len(which))
+
+
+def for_each(
+    start: Command, template: bytes, places: Array, which: Array, values: Values
+) -> Packed:
+    """A command, such as APPEND, for each of some places. It ends with the key and the value."""
+    packed = _pack(_opening(start, 2), _EACH_ALONE, template, places, which, *values)
+    return Packed(packed.data, len(which), len(which))
+
+
+def for_script(
+    script: Script, template: bytes, places: Array, which: Array, values: Values
+) -> Packed:
+    """A call with some places' keys, and their values as its arguments."""
+    # In a transaction, a script that Redis had forgotten would fail alone: so not by its hash.
+    opening = _opening(("EVAL", script.source, len(which)), 2 * len(which))
+    return Packed(_pack(opening, _KEYS_FIRST, template, places, which, *values).data, 1, len(which))
+
+
+@lru_cache(maxsize=1024)
+def _opening(start: Command, more_words: int) -> bytes:
+    return b"*%d\r\n%b" % (len(start) + more_words, pack(start).partition(b"\n")[2])
+
+
+@kernel
+def _pack(
+    opening_bytes: bytes,
+    order: int,
+    template_bytes: bytes,
+    places: Array,
+    which: Array,
+    data: Array,
+    starts: Array,
+) -> Array:
+    opening = np.frombuffer(opening_bytes, np.uint8)
+    template = np.frombuffer(template_bytes, np.uint8)
+    blanks = np.nonzero(template == _PERCENT)[0]
+    size = len(opening) * (len(which) if order == _EACH_ALONE else 1)
+    for i in which:
+        size += len(template) + len(blanks) * _MOST_DIGITS + 2 * _FRAME_BYTES
+        size += starts[i + 1] - starts[i] if len(starts) else 0
+    out, at = np.empty(size, np.uint8), 0
+    for i in which:
+        if order == _EACH_ALONE or not at:
+            at = _put(out, at, opening, 0, len(opening))
+        at = _put_key(out, at, template, blanks, places, i)
+        if len(starts) and order != _KEYS_FIRST:
+            at = _put_value(out, at, data, starts[i], starts[i + 1])
+    if order == _KEYS_FIRST:
+        for i in which:
+            at = _put_value(out, at, data, starts[i], starts[i + 1])
+    return out[:at]
+
+
+@inline
+def _put_value(out: Array, at: int, data: Array, start: int, stop: int) -> int:
+    return _end_line(out, _put(out, _put_length(out, at, stop - start), data, start, stop))
+
+
+@inline
+def _put_key(out: Array, at: int, template: Array, blanks: Array, places: Array, i: int) -> int:
+    numbers, length = places[i, places.shape[1] - len(blanks) :], len(template)
+    for number in numbers:
+        length += _digits(number) - 2
+    at, done = _put_length(out, at, length), 0
+    for k in range(len(blanks)):
+        at = _put_number(out, _put(out, at, template, done, blanks[k]), numbers[k])
+        done = blanks[k] + 2
+    return _end_line(out, _put(out, at, template, done, len(template)))
+
+
+@inline
+def _put(out: Array, at: int, data: Array, start: int, stop: int) -> int:
+    copy_bytes(out, at, data, start, stop - start)
+    return at + stop - start
+
+
+@inline
+def _put_length(out: Array, at: int, length: int) -> int:
+    out[at] = _DOLLAR
+    return _end_line(out, _put_number(out, at + 1, length))
+
+
+@inline
+def _put_number(out: Array, at: int, number: int) -> int:
+    end = at + _digits(number)
+    for digit in range(end - 1, at - 1, -1):
+        out[digit], number = _ZERO + number % 10, number // 10
+    return end
+
+
+@inline
+def _digits(number: int) -> int:
+    digits = 1
+    while number >= 10:
+        digits, number = digits + 1, number // 10
+    return digits
+
+
+@inline
+def _end_line(out: Array, at: int) -> int:
+    out[at], out[at + 1] = _CR, _LF
+    return at + 2

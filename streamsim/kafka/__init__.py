@@ -1,0 +1,1 @@
+"""Moving events from Kafka into the log."""
