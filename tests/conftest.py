@@ -62,7 +62,7 @@ def new_space(server):
     def connect(url=server.url, tuning=None, **settings):
         opened.append(streamsim.connect(url, token_hex(6), **settings))
         if tuning:
-            opened[-1].waiter.tuning = tuning
+            opened[-1]._waiter.tuning = tuning
         return opened[-1]
 
     yield connect

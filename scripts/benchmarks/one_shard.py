@@ -14,13 +14,14 @@ from streamsim.engine.warmup import warm_up
 
 def main(url: str, space: str, index: str) -> None:
     warm_up()
-    catalog = streamsim.connect(url, space).catalog
+    catalog = streamsim.connect(url, space)._catalog
     definition = catalog.existing()
     consumer = Consumer(catalog, definition, catalog.shards(definition)[int(index)], Tuning())
-    with consumer.turn():
+    with consumer.turn() as turn:
+        assert turn
         for _ in sys.stdin:
             started = time.process_time()
-            consumer.apply_next()
+            turn.apply_next()
             print(time.process_time() - started, flush=True)
 
 

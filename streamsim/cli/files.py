@@ -6,12 +6,13 @@ Commands import this when they run, because it loads DuckDB.
 from dataclasses import replace
 from pathlib import Path
 
-from streamsim.cli.output import counted, note, progress
+from streamsim.cli.output import counted, note, progress, size
 from streamsim.errors import InputError
 from streamsim.events.fitting import exact_decimals
 from streamsim.events.precision import Precision, Rounding
 from streamsim.events.settings import Requested, Settings
 from streamsim.events.times import WHEN_LOGGED
+from streamsim.files.estimate import Estimate
 from streamsim.files.hints import Hints
 from streamsim.files.reading import Ratings
 
@@ -47,6 +48,18 @@ def read_for_new_space(
     precision = replace(settings.precision, rounding=Rounding.ANY if named else Rounding.SLIGHT)
     ratings = read(files, precision, not named, hints, skip_bad)
     return ratings, replace(settings, decimals=ratings.precision.decimals)
+
+
+def require_room(room: int | None, cost: Estimate, compare: str) -> None:
+    if room is None or (needed := cost.bytes_for(compare)) <= room:
+        return
+    others = [kind for kind in ("users", "items") if kind != compare]
+    instead = "; ".join(f"--compare {k} would need {size(cost.bytes_for(k))}" for k in others)
+    raise InputError(
+        f"comparing {compare} would need about {size(needed)}, "
+        f"and Redis has room for {size(room)}. Nothing was loaded.\n"
+        f"Instead, {instead}. Or give Redis more memory, or pass --force to try anyway."
+    )
 
 
 def how_read(ratings: Ratings, settings: Settings) -> list[str]:

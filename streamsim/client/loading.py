@@ -1,78 +1,74 @@
-"""Loading files into a space, after checking that the result will fit."""
+"""Bringing events into a space in bulk."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
-from rich.filesize import decimal
-
-from streamsim.client.space import Space
-from streamsim.errors import InputError
+from streamsim.client.producer import Producer
+from streamsim.client.waiting import Waiter
 from streamsim.events.ids import KINDS
 from streamsim.events.settings import Settings
 from streamsim.events.table import Events
-from streamsim.files.estimate import Estimate
-from streamsim.files.reading import Ratings
 from streamsim.format import erasures
 from streamsim.store import health
+from streamsim.store.catalog import Catalog
 from streamsim.store.hashes import scan_hash
+from streamsim.store.sources import Source
+
+if TYPE_CHECKING:
+    from streamsim.files.reading import Ratings
 
 
-def require_room(space: Space, cost: Estimate, settings: Settings) -> None:
-    room, needed = _room_bytes(space, settings), cost.bytes_for(settings.compare)
-    if room is None or needed <= room:
-        return
-    others = [kind for kind in ("users", "items") if kind != settings.compare]
-    instead = "; ".join(
-        f"--compare {kind} would need {decimal(cost.bytes_for(kind))}" for kind in others
-    )
-    raise InputError(
-        f"comparing {settings.compare} would need about {decimal(needed)}, "
-        f"and Redis has room for {decimal(room)}. Nothing was loaded.\n"
-        f"Instead, {instead}. Or give Redis more memory, or pass --force to try anyway."
-    )
+class Loader:
+    def __init__(self, catalog: Catalog, producer: Producer, waiter: Waiter) -> None:
+        self._catalog, self._producer, self._waiter = catalog, producer, waiter
+        self.precision = producer.precision
+        self.prepare = waiter.prepare
+        self.log_tables = producer.rate_tables
 
+    def source(self, name: str) -> Source:
+        """For numbered records, each of which is to be logged once."""
+        return Source(self._catalog, name)
 
-def _room_bytes(space: Space, settings: Settings) -> int | None:
-    """How much a load may take, or `None` if Redis does not say."""
-    catalog = space.catalog
-    servers = health.inspect_all(catalog.server.links_to_all(catalog.keys.tag))
-    rooms = [server.headroom_bytes for server in servers if server.headroom_bytes is not None]
-    if not rooms:
-        return None
-    # A file may repeat what the space holds, as when a load is run again, and that takes no more.
-    held = sum(server.used_bytes for server in servers) if space.info()["ratings"] else 0
-    return held + min(rooms) * min(len(rooms), settings.shards)
+    def room_bytes(self, settings: Settings) -> int | None:
+        """How much a load may take, or `None` if Redis does not say."""
+        catalog = self._catalog
+        servers = health.inspect_all(catalog.server.links_to_all(catalog.keys.tag))
+        rooms = [server.headroom_bytes for server in servers if server.headroom_bytes is not None]
+        if not rooms:
+            return None
+        # A file may repeat what the space holds, as when a load is run again, which takes no more.
+        definition = catalog.read()
+        holds_some = definition and catalog.shards(definition)[0].read_state().ratings
+        held = sum(server.used_bytes for server in servers) if holds_some else 0
+        return held + min(rooms) * min(len(rooms), settings.shards)
 
+    def count_erased(self, ratings: "Ratings") -> int:
+        """How many of these users and items were once erased."""
+        if (definition := self._catalog.read()) is None:
+            return 0
+        shard = self._catalog.shards(definition)[0]
+        if not (marks := scan_hash(shard.link, shard.keys.erased)):
+            return 0
+        look_up = partial(map, marks.get)
+        times = (erasures.times(definition.secrets, k, ratings.names(k), look_up) for k in KINDS)
+        return sum(int((erased_ms != erasures.NEVER).sum()) for erased_ms in times)
 
-def count_erased(space: Space, ratings: Ratings) -> int:
-    """How many of these users and items were once erased."""
-    if (definition := space.catalog.read()) is None:
-        return 0
-    shard = space.catalog.shards(definition)[0]
-    marks = scan_hash(shard.link, shard.keys.erased)
-    if not marks:
-        return 0
-    times = (
-        erasures.times(definition.secrets, kind, ratings.names(kind), partial(map, marks.get))
-        for kind in KINDS
-    )
-    return sum(int((erased_ms != erasures.NEVER).sum()) for erased_ms in times)
+    def log(
+        self, ratings: "Ratings", settings: Settings, on_progress: Callable[[int], None]
+    ) -> str:
+        """Log checked ratings, at the pace at which they are applied. Returns the last position."""
 
+        def counted(tables: Iterable[Events]) -> Iterator[Events]:
+            done = 0
+            for table in tables:
+                yield table
+                on_progress(done := done + len(table.rows))
 
-def log(
-    space: Space, ratings: Ratings, settings: Settings, on_progress: Callable[[int], None]
-) -> str:
-    """Log checked ratings, at the pace at which they are applied. Returns the last position."""
-
-    def counted(tables: Iterable[Events]) -> Iterator[Events]:
-        done = 0
-        for table in tables:
-            yield table
-            on_progress(done := done + len(table.rows))
-
-    space.catalog.ensure(settings)
-    if ratings.count <= space.waiter.tuning.batch_events:  # then nothing would be read twice
-        space.waiter.tuning = replace(space.waiter.tuning, cache_bytes=0)
-    tables = counted(ratings.tables())
-    return space.producer.rate_paced(tables, settings.decimals, space.wait)
+        waiter = self._waiter
+        self._catalog.ensure(settings)
+        if ratings.count <= waiter.tuning.batch_events:  # then nothing would be read twice
+            waiter.tuning = replace(waiter.tuning, cache_bytes=0)
+        wait = partial(waiter.wait, None, None, True)
+        return self._producer.rate_paced(counted(ratings.tables()), settings.decimals, wait)

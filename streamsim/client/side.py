@@ -1,18 +1,18 @@
 """`space.users` and `space.items`, which have the same methods."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from streamsim.errors import InputError
 from streamsim.events.ids import Id, Kind, to_name
-from streamsim.events.options import Ids, number, to_label, to_names, whole
-from streamsim.measures.formulas import measure_named
+from streamsim.events.options import Ids, to_label, to_names, whole
 from streamsim.query import pairs as pair_queries
 from streamsim.query import ratings
 from streamsim.query.explain import Explanation, explain
 from streamsim.query.neighbors import SHRINKAGE, Neighbor, neighbors
 from streamsim.query.pairs import Similarity, Stats
 from streamsim.query.ranking import Selection
+from streamsim.query.scoring import Comparison
 from streamsim.query.search import Match, search
 from streamsim.query.view import Viewer
 from streamsim.store import display
@@ -27,28 +27,32 @@ class Side:
 
     def similarity(self, a: Id, b: Id, metric: str = "pearson", min_overlap: int = 1) -> Similarity:
         """The plain measure of one pair. If it is undefined, `.reason` says why."""
-        options = measure_named(metric), _overlap(min_overlap)
-        return self._run(pair_queries.similarity, self.kind, to_name(a), to_name(b), *options)
+        asked = Comparison.of(metric, min_overlap)
+        return self._run(pair_queries.similarity, self.kind, to_name(a), to_name(b), asked)
 
     def similarities(
         self, pairs: Iterable[Sequence[Id]], metric: str = "pearson", min_overlap: int = 1
     ) -> list[Similarity]:
         """`similarity` for many pairs, in their order, at far less cost for each."""
-        options = measure_named(metric), _overlap(min_overlap)
-        checked = pair_queries.check_pairs(pairs)
-        return self._run(pair_queries.similarities, self.kind, *checked, *options)
+        asked = Comparison.of(metric, min_overlap)
+        names, indexes = pair_queries.check_pairs(pairs)
+        return self._run(pair_queries.similarities, self.kind, names, indexes, asked)
 
     def stats(self, a: Id, b: Id, ddof: int = 1) -> Stats:
         """Figures over the shared ratings: a sample's as in R, or with `ddof=0` a population's."""
         ddof = whole("ddof", ddof, 0, 1)
         return self._run(pair_queries.stats, self.kind, to_name(a), to_name(b), ddof)
 
+    def ids(self) -> Iterator[str]:
+        """All that have a rating, in order."""
+        return iter(self._run(ratings.rated, self.kind))
+
     def ratings(self, id: Id) -> dict[str, float]:
         """The ratings that a user has given, or an item has received."""
         return self._run(ratings.ratings_of, self.kind, to_name(id))
 
     def explain(self, a: Id, b: Id) -> Explanation:
-        """The shared ratings, and each step from them to Pearson's r. Print it for a table."""
+        """The shared ratings, and the working from them to Pearson's r. Print it for a table."""
         return self._run(explain, self.kind, to_name(a), to_name(b))
 
     def neighbors(
@@ -64,8 +68,8 @@ class Side:
     ) -> list[Neighbor]:
         """The most similar, by value × overlap / (overlap + shrinkage), with ties by id."""
         selection = Selection.of(k, offset, exclude, among)
-        options = measure_named(metric), _overlap(min_overlap), number("shrinkage", shrinkage)
-        return self._run(neighbors, self.kind, to_name(id), selection, *options)
+        asked = Comparison.of(metric, min_overlap, shrinkage)
+        return self._run(neighbors, self.kind, to_name(id), asked, selection)
 
     def search(self, text: str, k: int = 10) -> list[Match]:
         """Find by part of an id or a label, ignoring case. The most rated come first."""
@@ -93,7 +97,3 @@ class Side:
         names = to_names(ids) or []
         found = zip(names, display.labels(self._catalog, self.kind, names), strict=True)
         return {name.decode(): label for name, label in found if label}
-
-
-def _overlap(min_overlap: int) -> int:
-    return whole("min_overlap", min_overlap) or 1

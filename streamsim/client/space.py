@@ -1,6 +1,7 @@
 """The facade that users hold. It checks arguments, and delegates."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -15,22 +16,27 @@ from streamsim.events.ids import Id, Kind, to_name
 from streamsim.events.options import Ids, choice, kind_named, number, whole
 from streamsim.events.settings import Requested, Settings
 from streamsim.events.times import Timestamp
+from streamsim.format.rejections import Rejection
 from streamsim.measures.formulas import measure_named
 from streamsim.operations.upgrade import upgrade
 from streamsim.query.info import info
-from streamsim.query.predict import METHODS, NEIGHBORS, SHRINKAGE, Prediction, predict
+from streamsim.query.predict import METHODS, NEIGHBORS, SHRINKAGE, Predicting, Prediction, predict
 from streamsim.query.ranking import Selection
 from streamsim.query.ratings import rating
-from streamsim.query.recommend import Recommendation, recommend
+from streamsim.query.recommend import Recommendation, Wanted, recommend
 from streamsim.query.view import Viewer
-from streamsim.store import health, rejections
+from streamsim.store import health, rejections, scrubbing
 from streamsim.store.catalog import Catalog
-from streamsim.store.rejections import Rejection
+from streamsim.store.dropping import drop
+from streamsim.store.log import Log
 from streamsim.store.servers import open_server
 from streamsim.store.urls import Url
 
 if TYPE_CHECKING:
+    from streamsim.client.loading import Loader
     from streamsim.operations.verify import Verification
+
+_POLL_SECONDS = 0.1
 
 
 def connect(
@@ -66,10 +72,9 @@ class Space:
         self.name = catalog.name
         self.users = Side(Kind.USER, catalog, self._viewer)
         self.items = Side(Kind.ITEM, catalog, self._viewer)
-        # For the worker, the command line and the HTTP API. These three may change in any release.
-        self.catalog = catalog
-        self.producer = Producer(catalog, max_backlog)
-        self.waiter = Waiter(catalog)
+        self._catalog = catalog
+        self._producer = Producer(catalog, max_backlog)
+        self._waiter = Waiter(catalog)
 
     def __enter__(self) -> Self:
         return self
@@ -78,52 +83,69 @@ class Space:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Space {self.name!r} at {self.catalog.server.where}>"
+        return f"<Space {self.name!r} at {self.where}>"
 
     def close(self) -> None:
         """Close idle connections. A private server keeps running."""
-        self.catalog.server.close()
+        self._catalog.server.close()
 
     @property
     def settings(self) -> Settings:
         """The stored settings, or else those that the first write will fix."""
-        return self.catalog.settings()
+        return self._catalog.settings()
+
+    @property
+    def where(self) -> str:
+        """The server's address or folder, with no password."""
+        return self._catalog.server.where
+
+    def exists(self) -> bool:
+        return self._catalog.read() is not None
+
+    def check(self) -> None:
+        """Raise unless Redis answers on every shard, and has them all."""
+        if definition := self._catalog.read():
+            self._catalog.require_whole(definition)
+
+    def beside(self, name: str) -> "Space":
+        """Another space on the same server, which shares these connections."""
+        return Space(Catalog(self._catalog.server, name, {}))
 
     def create(self) -> Settings:
         """Fix the settings now. Harmless if the space exists with the same ones."""
-        return self.producer.admit().settings
+        return self._producer.admit().settings
 
     def rate(self, user: Id, item: Id, rating: float | str, timestamp: Timestamp = None) -> str:
         """Log a rating, which replaces any earlier one. Returns its position in the log."""
-        return self.producer.rate(user, item, rating, timestamp)
+        return self._producer.rate(user, item, rating, timestamp)
 
     def rate_many(self, rows: Iterable[Sequence[Any]] | Any) -> str:
         """Log `(user, item, rating[, timestamp])` rows, or a pandas, Polars or Arrow table.
 
         If any row is invalid, none is logged. Returns the position of the last.
         """
-        precision, choose = self.producer.precision()
+        precision, choose = self._producer.precision()
         if hasattr(rows, "columns") or hasattr(rows, "__arrow_c_stream__"):
             from streamsim.files.frames import from_frame
 
             ratings = from_frame(rows, precision, choose)
-            return self.producer.rate_tables(ratings.tables(), ratings.precision.decimals)
+            return self._producer.rate_tables(ratings.tables(), ratings.precision.decimals)
         if choose:
             rows = list(table.each_row(rows))
             precision = fitted(precision, table.distinct_ratings(rows))
-        return self.producer.rate_tables(table.from_tuples(rows, precision), precision.decimals)
+        return self._producer.rate_tables(table.from_tuples(rows, precision), precision.decimals)
 
     def unrate(self, user: Id, item: Id, timestamp: Timestamp = None) -> str:
         """Log the removal of a rating. Returns its position in the log."""
-        return self.producer.unrate(user, item, timestamp)
+        return self._producer.unrate(user, item, timestamp)
 
     def erase_user(self, id: Id) -> str:
         """Forget a user entirely. Logged like any event; older ones that follow are dropped."""
-        return self.producer.erase(Kind.USER, id)
+        return self._producer.erase(Kind.USER, id)
 
     def erase_item(self, id: Id) -> str:
         """The same for an item."""
-        return self.producer.erase(Kind.ITEM, id)
+        return self._producer.erase(Kind.ITEM, id)
 
     def wait(
         self, position: str | None = None, timeout: float | None = None, apply: bool = True
@@ -132,7 +154,16 @@ class Space:
 
         If no worker is alive, this applies the events itself, unless `apply` is false.
         """
-        self.waiter.wait(position, None if timeout is None else number("timeout", timeout), apply)
+        self._waiter.wait(position, None if timeout is None else number("timeout", timeout), apply)
+
+    def last_position(self) -> str:
+        return Log(self._catalog).extent().last
+
+    def wait_until_scrubbed(self) -> None:
+        """Until the private server's files no longer have the ids that were erased."""
+        while self._catalog.server.private and not scrubbing.scrub(self._catalog):
+            time.sleep(_POLL_SECONDS)
+            self.wait()
 
     def rating(self, user: Id, item: Id) -> float | None:
         return self._viewer.run(rating, to_name(user), to_name(item))
@@ -150,13 +181,13 @@ class Space:
 
         `by` is "users" or "items". Left out, it is what the space keeps, or the mean of both.
         """
-        options = (
+        asked = Predicting(
+            kind_named("by", by),
             choice("method", method, METHODS),
             whole("k", k, 1),
             number("shrinkage", shrinkage),
         )
-        names = to_name(user), to_name(item)
-        return self._viewer.run(predict, names, kind_named("by", by), *options)
+        return self._viewer.run(predict, (to_name(user), to_name(item)), asked)
 
     def recommend(
         self,
@@ -175,14 +206,13 @@ class Space:
         """
         if user is not None and ratings is not None:
             raise InputError("recommend takes a user or a visitor's ratings, not both")
-        return self._viewer.run(
-            recommend,
+        wanted = Wanted(
             None if user is None else to_name(user),
             {} if ratings is None else ratings,
-            Selection.of(k, offset, exclude, among),
             kind_named("by", by),
             None if metric is None else measure_named(metric),
         )
+        return self._viewer.run(recommend, wanted, Selection.of(k, offset, exclude, among))
 
     def info(self) -> dict[str, Any]:
         """The space's settings, sizes, backlog and health."""
@@ -190,10 +220,22 @@ class Space:
 
     def rejected(self, limit: int = 100) -> list[Rejection]:
         """The latest events that were set aside, oldest first. The last 1,000 are kept."""
-        definition, limit = self.catalog.read(), whole("limit", limit, 1)
-        return rejections.read(self.catalog.shards(definition)[0], limit) if definition else []
+        definition, limit = self._catalog.read(), whole("limit", limit, 1)
+        return rejections.read(self._catalog.shards(definition)[0], limit) if definition else []
 
-    # The operations are imported when used, because they load SciPy or numba.
+    # The operations are imported when used, because they load SciPy, DuckDB or numba.
+
+    def loader(self) -> "Loader":
+        """For bringing in whole files, or a topic."""
+        from streamsim.client.loading import Loader
+
+        return Loader(self._catalog, self._producer, self._waiter)
+
+    def all_ratings(self) -> Iterator[tuple[str, str, float, float]]:
+        """(user, item, rating, Unix seconds), in order of user and item."""
+        from streamsim.operations.listing import all_ratings
+
+        return all_ratings(self._catalog, self._catalog.existing())
 
     def verify(
         self, sample: int | None = None, *, on_progress: Callable[[int], None] = _ignore
@@ -202,7 +244,7 @@ class Space:
         from streamsim.operations.verify import verify
 
         sample = None if sample is None else whole("sample", sample, 1)
-        return verify(self.catalog, sample, self.wait, on_progress)
+        return verify(self._catalog, sample, self.wait, on_progress)
 
     def rebuild(
         self,
@@ -217,26 +259,24 @@ class Space:
         """
         from streamsim.operations.rebuild import rebuild
 
-        settings = rebuild(self.catalog, changes, force, self.waiter.tuning, on_progress)
-        self.producer.reset()
+        settings = rebuild(self._catalog, changes, force, self._waiter.tuning, on_progress)
+        self._producer.reset()
         return settings
 
     def backup(self, path: str | PathLike[str]) -> int:
         """Write the space to one file, with all that is logged. Returns the number of ratings."""
         from streamsim.operations.backup import backup
 
-        return backup(self.catalog, Path(path), self.wait)
+        return backup(self._catalog, Path(path), self.wait)
 
     def restore(self, path: str | PathLike[str], replace: bool = False) -> None:
         """Make this space from a backup. If it exists, that is an error unless `replace` is set."""
         from streamsim.operations.restore import restore
 
-        restore(self.catalog, Path(path), replace, self.waiter.tuning)
-        self.producer.reset()
+        restore(self._catalog, Path(path), replace, self._waiter.tuning)
+        self._producer.reset()
 
     def drop(self) -> bool:
         """Delete the space and all that is in it. Returns whether it existed."""
-        from streamsim.operations.drop import drop
-
-        self.producer.reset()
-        return drop(self.catalog)
+        self._producer.reset()
+        return drop(self._catalog)

@@ -46,7 +46,7 @@ class Waiter:
         self._consumers: dict[str, dict[int, Consumer]]
         self._definition: Definition | None = None
         self._worker_seen = False
-        self._own_mark: str | None = None
+        self._own_spacer: str | None = None
         self._start_afresh()
 
     def wait(self, position: str | None, timeout: float | None, apply: bool) -> None:
@@ -66,9 +66,9 @@ class Waiter:
             check_time()
             if timeout is None and (problem := self._unlogged(target)):
                 raise InputError(problem)
-        mark, self._own_mark = self._own_mark, None
-        if mark:
-            self.wait(mark, timeout, apply)
+        spacer, self._own_spacer = self._own_spacer, None
+        if spacer:
+            self.wait(spacer, timeout, apply)
 
     def prepare(self) -> None:
         """If we will have to apply events ourselves, start loading numba while others are read."""
@@ -142,15 +142,17 @@ class Waiter:
                 tuning = self.tuning.shared_by(definition.settings.shards)
                 consumers[shard.index] = Consumer(self._catalog, definition, shard, tuning)
             consumer = consumers[shard.index]
-            consumer.after_slice = check_time
             # If its connection broke, the call below finds out whether Redis is back.
-            with suppress(LeaseLostError, InterruptedSessionError), consumer.turn() as held:
-                while held and order(consumer.state.position) < goal and consumer.apply_next():
-                    if order(consumer.state.position) < goal:
+            with (
+                suppress(LeaseLostError, InterruptedSessionError),
+                consumer.turn(check_time) as turn,
+            ):
+                while turn and order(turn.state.position) < goal and turn.apply_next():
+                    self._own_spacer = turn.own_spacer or self._own_spacer
+                    if order(turn.state.position) < goal:
                         check_time()
-                self._own_mark, consumer.own_mark = consumer.own_mark or self._own_mark, None
-                if held and order(consumer.state.position) >= goal:
-                    _require_kept(goal, consumer.state.first)
+                if turn and order(turn.state.position) >= goal:
+                    _require_kept(goal, turn.state.first)
                     return True
             shard.progress(goal, _BLOCK_MS)
             return False

@@ -14,14 +14,15 @@ from streamsim.engine.tuning import Tuning
 from streamsim.errors import BusyError, RetryableError
 from streamsim.format.definition import Definition
 from streamsim.format.positions import START, order
+from streamsim.format.state import Halt
 from streamsim.store.lease import LeaseLostError
 from streamsim.store.log import Log
-from streamsim.store.shard import Halt, Shard
+from streamsim.store.shard import Shard
 from streamsim.store.witness import Witness
 
 if TYPE_CHECKING:
     from streamsim.client.space import Space
-    from streamsim.engine.protocol.consumer import Consumer
+    from streamsim.engine.protocol.turn import Turn
 
 log = logging.getLogger("streamsim")
 
@@ -54,7 +55,7 @@ class Worker:
         tuning: Tuning | None = None,
         on_batch: Callable[[Applied], None] | None = None,
     ) -> None:
-        self._catalog = space.catalog
+        self._catalog = space._catalog
         self._log = Log(self._catalog)
         self._tuning = tuning or Tuning()
         self._on_batch = on_batch
@@ -165,9 +166,9 @@ class Worker:
         try:
             while not stop.is_set():
                 try:
-                    with consumer.turn() as held:
-                        if held:
-                            self._consume(consumer, stop)
+                    with consumer.turn() as turn:
+                        if turn:
+                            self._consume(turn, shard, stop)
                 except LeaseLostError as error:
                     log.warning("left shard %d: %s", shard.index, error)
                 except RetryableError as error:
@@ -177,16 +178,16 @@ class Worker:
             self._failure = error
             self.stop()
 
-    def _consume(self, consumer: "Consumer", stop: threading.Event) -> None:
-        log.info("applying shard %d of %r", consumer.shard.index, self._catalog.name)
+    def _consume(self, turn: "Turn", shard: Shard, stop: threading.Event) -> None:
+        log.info("applying shard %d of %r", shard.index, self._catalog.name)
         began = time.monotonic()
         while not stop.is_set() and not self._stopping.is_set():
-            batch = consumer.apply_next(block_ms=int(1000 * _TICK_SECONDS))
+            batch = turn.apply_next(block_ms=int(1000 * _TICK_SECONDS))
             if batch or time.monotonic() > began + _CALM_SECONDS:
                 self._last_warning = ""
             if batch and self._on_batch:
                 seconds = time.monotonic() - batch.started
-                self._on_batch(Applied(consumer.shard.index, batch.logged, batch.rejected, seconds))
+                self._on_batch(Applied(shard.index, batch.logged, batch.rejected, seconds))
 
     def _endure(self, error: RetryableError) -> None:
         if self._burst:

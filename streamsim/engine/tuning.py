@@ -4,6 +4,9 @@ from dataclasses import dataclass, replace
 
 from streamsim.format.pages import MAX_PAGE_CELLS
 
+KEY_BYTES = 800
+"""About what writing one more key costs Redis, in bytes of payload."""
+
 
 @dataclass(frozen=True)
 class Tuning:

@@ -17,8 +17,9 @@ def warm_up() -> None:
     for user in b"a", b"b":
         Log(catalog).append([b"user", user, b"item", b"i", b"rating", b"1"])
     consumer = Consumer(catalog, definition, catalog.shards(definition)[0], Tuning())
-    with consumer.turn():
-        consumer.apply_next()
+    with consumer.turn() as turn:
+        assert turn
+        turn.apply_next()
 
 
 if __name__ == "__main__":  # fills numba's cache, for the Dockerfile and the test scripts

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from streamsim.errors import InputError
 
 T = TypeVar("T")
+Array: TypeAlias = NDArray[Any]
 Column: TypeAlias = Sequence[Any] | NDArray[Any]
 
 
@@ -41,6 +42,15 @@ def factorize(values: Iterable[T]) -> tuple[list[T], NDArray[np.uint32]]:
     index: defaultdict[T, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(index.__getitem__, values), np.uint32)
     return list(index), codes
+
+
+def positions(wanted: Array, among: Array) -> Array:
+    """Where each of some small whole numbers is among others, or -1 if it is not."""
+    place = np.empty(max(wanted.max(initial=0), among.max(initial=0)) + 1, np.intp)
+    place[wanted] = -1
+    place[among] = np.arange(len(among))
+    found: Array = place.take(wanted)
+    return found
 
 
 def check_distinct(

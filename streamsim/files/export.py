@@ -3,20 +3,15 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, NamedTuple, TextIO
 
-from streamsim.client.side import Side
-from streamsim.events.table import REMOVED
-from streamsim.events.times import plain_ms
 from streamsim.files.values import escape_id
-from streamsim.operations.copying import one_history
-from streamsim.operations.snapshot import Snapshot
-from streamsim.store.catalog import Catalog
+from streamsim.query.neighbors import Neighbor
 
 FORMATS = ("csv", "jsonl", "parquet")
 
@@ -29,41 +24,17 @@ class Export(NamedTuple):
     rows: Iterable[Sequence[Any]]
 
 
-def ratings(catalog: Catalog) -> Export:
-    """The current ratings, in order of user and item. Times are Unix seconds."""
-    definition = catalog.existing()
-    precision = definition.settings.precision
-
-    def rows() -> Iterator[Sequence[Any]]:
-        with one_history(catalog, definition):
-            for table in Snapshot(catalog.shards(definition)[0], precision).whole_tables():
-                found = table.rows.compress(table.rows["steps"] != REMOVED)
-                users, items = (list(map(bytes.decode, names)) for names in table.names)
-                yield from zip(
-                    map(users.__getitem__, found["user"].tolist()),
-                    map(items.__getitem__, found["item"].tolist()),
-                    precision.to_rating(found["steps"]).tolist(),
-                    (
-                        ms / 1000 if ms % 1000 else ms // 1000
-                        for ms in plain_ms(found["ms"]).tolist()
-                    ),
-                    strict=True,
-                )
-
+def ratings(rows: Iterable[Sequence[Any]]) -> Export:
     columns = {"user": "VARCHAR", "item": "VARCHAR", "rating": "DOUBLE", "timestamp": "DOUBLE"}
-    return Export(columns, rows())
+    return Export(columns, rows)
 
 
-def neighbors(catalog: Catalog, side: Side, k: int, **options: Any) -> Export:
-    """The k nearest of each id that is not hidden."""
-    definition = catalog.existing()
-    names = Snapshot(catalog.shards(definition)[0], definition.settings.precision).names[side.kind]
-    ids = sorted({name.decode() for name in names if name}.difference(side.hidden()))
-    side.neighbors("?", k, **options)  # a bad option is reported before anything is written
+def neighbors(lists: Iterable[tuple[str, list[Neighbor]]]) -> Export:
+    """From each id and its nearest."""
     rows = (
         (id, rank, found.id, found.score, found.value, found.overlap)
-        for id in ids
-        for rank, found in enumerate(side.neighbors(id, k, **options), 1)
+        for id, nearest in lists
+        for rank, found in enumerate(nearest, 1)
     )
     columns = {
         "id": "VARCHAR",

@@ -65,7 +65,7 @@ def plain(user: bytes, item: bytes, rating: str | None, ms: int) -> Fields:
     return fields
 
 
-MARK: Fields = [b"op", b"mark", b"padding", b" " * 4096]
+SPACER: Fields = [b"op", b"mark", b"padding", b" " * 4096]
 """An entry that changes nothing, so that those before it can be trimmed.
 
 Redis frees a stream in nodes of 4 kB. Until then, a trimmed entry is still in its memory and its

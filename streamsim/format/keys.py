@@ -3,11 +3,19 @@
 import re
 from binascii import crc_hqx
 from itertools import count
+from zlib import crc32
 
 from streamsim.errors import InputError, quote
 from streamsim.events.ids import KINDS
 
 _SLOTS = 16384
+
+GENERATION_KEY = re.compile(rb"streamsim:\{([^}]+)\}:([0-9a-f]{8}):")
+"""Matches any key of a generation, and gives its hash tag and that generation."""
+
+
+def shard_prefix(tag: str, generation: str) -> bytes:
+    return f"streamsim:{{{tag}}}:{generation}:".encode()
 
 
 class SpaceKeys:
@@ -20,6 +28,7 @@ class SpaceKeys:
             )
         self.tag = space
         self._prefix = prefix = f"streamsim:{{{space}}}:".encode()
+        self.pattern = f"streamsim:{{{space}[/}}]*"  # a space's name has no special characters
         self.log = prefix + b"events"
         self.clock = prefix + b"clock"
         self.meta = prefix + b"meta"
@@ -38,7 +47,7 @@ class ShardKeys:
 
     def __init__(self, space: str, generation: str, index: int, shards: int) -> None:
         self.tag = space if shards == 1 else _spread_tag(space, index, shards)
-        self.prefix = prefix = f"streamsim:{{{self.tag}}}:{generation}:".encode()
+        self.prefix = prefix = shard_prefix(self.tag, generation)
         self.state = prefix + b"state"
         self.stamp = prefix + b"stamp"
         self.lease = prefix + b"lease"
@@ -48,14 +57,19 @@ class ShardKeys:
         self.erased = prefix + b"erased"
         self.popular = prefix + b"popular"
         self.histogram = prefix + b"histogram"
-        self.ids = _for_each_kind(prefix, b"ids")
+        self.ordinals = _for_each_kind(prefix, b"ids")
         self.names = _for_each_kind(prefix, b"names")
         self.totals = _for_each_kind(prefix, b"totals")
         self.routes = _for_each_kind(prefix, b"routes")
-        # Templates, for an id and for (row, the page's first partner).
+        # Templates, for an ordinal and for (row, the page's first partner).
         self.ratings = _for_each_kind(prefix, b"r:%d")
         self.base = _for_each_kind(prefix, b"b:%d:%d")
         self.tail = _for_each_kind(prefix, b"t:%d:%d")
+
+
+def shard_of(name: bytes, shards: int) -> int:
+    """Which shard keeps the row of an id."""
+    return crc32(name) % shards
 
 
 def slot(tag: str) -> int:

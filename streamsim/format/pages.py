@@ -1,4 +1,4 @@
-"""The layout of a page, and how readers take it apart. `engine/fold.py` writes it.
+"""The layout of a page, and how readers take it apart.
 
 A page holds one row's sums against the partners from `lo` up to `hi`, in two strings:
 
@@ -10,7 +10,10 @@ A *cell* is (partner, n, Σx, Σy, Σx², Σy², Σxy) for a partner with n > 1.
 that is all there is to a partner. Cells and singles are sorted by partner; the tail is in order
 of arrival. Ratings are stored divided by the page's `factor`. All is little-endian.
 
-Taking cells and singles together in order of partner, the directory marks every 64th.
+The directory has a *signpost* for every 64th partner, counting cells and singles together.
+
+The kernels in `fold.py`, `tails.py` and `accumulate.py` write and read pages too, and `pair.lua`
+cuts them up. `tests/format/test_contracts.py` holds them all to this layout.
 """
 
 import struct
@@ -20,9 +23,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from streamsim.format.ratings import TOTALS
 from streamsim.measures.sums import NO_SUMS, Sums
-from streamsim.store.scripts import Script
 
 HEADER = np.dtype(
     [
@@ -35,7 +36,7 @@ HEADER = np.dtype(
         ("cell_size", "u1"),
     ]
 )
-MARK = np.dtype([("partner", "<u4"), ("singles_before", "<u2")])
+SIGNPOST = np.dtype([("partner", "<u4"), ("singles_before", "<u2")])
 BLOCK_CELLS = 64
 MAX_PAGE_CELLS = 4096
 NO_LIMIT = 2**32 - 1
@@ -45,19 +46,20 @@ _AT = {name: field[1] for name, field in (HEADER.fields or {}).items()}
 _EXTENT = struct.Struct("<IHH")
 _CODES = {1: "B", 2: "H", 4: "I", 8: "q", -1: "b", -2: "h", -4: "i", -8: "q"}
 
-PAIR = Script(
-    "pair",
-    HEADER=HEADER.itemsize,
-    MARK=MARK.itemsize,
-    TOTALS=TOTALS.itemsize,
-    BLOCK=BLOCK_CELLS,
-    PREFIX=HEADER.itemsize + MARK.itemsize * (MAX_PAGE_CELLS // BLOCK_CELLS),
+FOR_LUA = {
+    "HEADER": HEADER.itemsize,
+    "SIGNPOST": SIGNPOST.itemsize,
+    "BLOCK": BLOCK_CELLS,
+    "PREFIX": HEADER.itemsize + SIGNPOST.itemsize * (MAX_PAGE_CELLS // BLOCK_CELLS),
     **{name.upper(): offset + 1 for name, offset in _AT.items()},
-)
+}
+"""The sizes and offsets that `pair.lua` needs."""
 
 
 Route: TypeAlias = tuple[int, ...]
 """The first partner of each of a row's pages. Only a row that was split stores one."""
+
+WHOLE: Route = (0,)
 
 
 class Row(NamedTuple):
@@ -97,12 +99,27 @@ def _form(description: bytes) -> _Form:
     return _Form(int(header["factor"]), *structs, cell_dtype, entry_dtype)
 
 
+def tag(x: int, removed: int) -> int:
+    """An entry's second field. The kernels compile this and `untag` as they are."""
+    return 2 * x + removed
+
+
+def untag(tagged: Any) -> tuple[Any, Any]:
+    """The entry's sign and its x, for one field or an array of them."""
+    return 1 - 2 * (tagged & 1), tagged >> 1
+
+
 def pack_route(starts: list[int]) -> bytes:
     return struct.pack(f"<{len(starts)}I", *starts)
 
 
 def parse_route(stored: bytes | None) -> Route:
-    return struct.unpack(f"<{len(stored) // 4}I", stored) if stored else (0,)
+    return (struct.unpack_from(f"<{len(stored) // 4}I", stored) if stored else ()) or WHOLE
+
+
+def ranges(route: Route) -> list[tuple[int, int]]:
+    """Each page's `lo` and `hi`."""
+    return list(zip(route, [*route[1:], NO_LIMIT], strict=True))
 
 
 def well_formed(headers: NDArray[Any], base_bytes: Any, tail_bytes: Any) -> NDArray[np.bool_]:
@@ -112,8 +129,10 @@ def well_formed(headers: NDArray[Any], base_bytes: Any, tail_bytes: Any) -> NDAr
         headers[name].astype(int) for name in ("cells", "singles", "rating_width", "cell_size")
     )
     entry_size = widths[:, 0] + 2 * rating_width
-    marks = np.maximum(cells + singles - 1, 0) // BLOCK_CELLS
-    size = HEADER.itemsize + marks * MARK.itemsize + cells * cell_size + singles * entry_size
+    signposts = np.maximum(cells + singles - 1, 0) // BLOCK_CELLS
+    size = (
+        HEADER.itemsize + signposts * SIGNPOST.itemsize + cells * cell_size + singles * entry_size
+    )
     valid: NDArray[np.bool_] = (size == base_bytes) & (tail_bytes % np.maximum(entry_size, 1) == 0)
     valid &= np.isin(widths, list(_CODES)).all(axis=1) & (abs(widths).sum(axis=1) == cell_size)
     return valid & np.isin(widths[:, 0], (2, 4)) & np.isin(rating_width, (1, 2, 4))
@@ -124,23 +143,23 @@ def upper_bound(base: bytes) -> int:
 
 
 def pair_sums(description: bytes, cell: bytes, entries: bytes) -> Sums:
-    """Add up what `PAIR` found of one partner."""
+    """Add up what `pair.lua` found of one partner."""
     if not cell and not entries:
         return NO_SUMS
     factor, cell_struct, entry_struct, _, _ = _form(description)
     _, n, x, y, xx, yy, xy = cell_struct.unpack(cell) if cell else (0,) * 7
     if entries:
         for _, tagged, b in entry_struct.iter_unpack(entries):
-            sign, a = 1 - 2 * (tagged & 1), tagged >> 1
+            sign, a = untag(tagged)
             n, x, y = n + sign, x + sign * a, y + sign * b
             xx, yy, xy = xx + sign * a * a, yy + sign * b * b, xy + sign * a * b
     square = factor * factor
     return Sums(n, x * factor, y * factor, xx * square, yy * square, xy * square)
 
 
-def row_sums(pages: list[tuple[bytes, bytes | None]]) -> Row:
+def row_sums(pages: list[tuple[bytes, bytes]]) -> Row:
     """Add up whole pages, each given as its base and its tail."""
-    sections = [_sections(base, tail or b"") for base, tail in pages]
+    sections = [_sections(base, tail) for base, tail in pages]
     # A row for each of a cell's fields, and a column for each partner.
     table = np.empty((7, sum(len(each.cells) + len(each.entries) for each in sections)), np.int64)
     end = 0
@@ -150,8 +169,8 @@ def row_sums(pages: list[tuple[bytes, bytes | None]]) -> Row:
     return Row(partners, Sums(*sums))
 
 
-def intact(base: bytes, tail: bytes, lo: int, hi: int, ids: int) -> bool:
-    """Whether a page is laid out as it should be, for these partners among so many ids."""
+def intact(base: bytes, tail: bytes, lo: int, hi: int, issued: int) -> bool:
+    """Whether a page is laid out as it should be, for these partners among so many ordinals."""
     if len(base) < HEADER.itemsize or upper_bound(base) != hi:
         return False
     if not well_formed(np.frombuffer(base, HEADER, 1), len(base), len(tail))[0]:
@@ -161,13 +180,13 @@ def intact(base: bytes, tail: bytes, lo: int, hi: int, ids: int) -> bool:
     stored = partners[: len(cells) + single_count]
     order = stored.argsort()
     is_single = order >= len(cells)
-    marks = np.empty(max(len(stored) - 1, 0) // BLOCK_CELLS, MARK)
-    marks["partner"] = stored[order][BLOCK_CELLS::BLOCK_CELLS]
-    marks["singles_before"] = (is_single.cumsum() - is_single)[BLOCK_CELLS::BLOCK_CELLS]
+    signposts = np.empty(max(len(stored) - 1, 0) // BLOCK_CELLS, SIGNPOST)
+    signposts["partner"] = stored[order][BLOCK_CELLS::BLOCK_CELLS]
+    signposts["singles_before"] = (is_single.cumsum() - is_single)[BLOCK_CELLS::BLOCK_CELLS]
     return bool(
-        ((partners >= lo) & (partners < min(hi, ids))).all()
+        ((partners >= lo) & (partners < min(hi, issued))).all()
         and all((np.diff(part) > 0).all() for part in np.split(stored, [len(cells)]))
-        and base[HEADER.itemsize :].startswith(marks.tobytes())
+        and base[HEADER.itemsize :].startswith(signposts.tobytes())
     )
 
 
@@ -202,15 +221,13 @@ def _expand(entries: NDArray[Any], out: NDArray[np.int64]) -> None:
     """Write each entry as the cell that it adds."""
     partner, n, x, y, xx, yy, xy = out
     partner[:], x[:], y[:] = entries["f0"], entries["f1"], entries["f2"]
-    np.bitwise_and(x, 1, out=n)
-    removals = n.nonzero()[0]
-    x >>= 1
-    n.fill(1)
+    n[:], x[:] = untag(x)
+    removals = (n < 0).nonzero()[0]
     np.multiply(x, x, out=xx)
     np.multiply(y, y, out=yy)
     np.multiply(x, y, out=xy)
     if len(removals):
-        out[1:, removals] *= -1
+        out[2:, removals] *= -1
 
 
 def _merge(table: NDArray[np.int64], distinct: int) -> int:

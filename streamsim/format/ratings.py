@@ -2,37 +2,34 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamsim.events.columns import Array
 from streamsim.events.table import REMOVED
-from streamsim.store.link import Command
 
-RECORD = np.dtype([("id", "<u4"), ("steps", "<i4"), ("ms", "<i8")])
-"""An entry in a user's or an item's list, where the last one for an id counts. Removals stay.
+RECORD = np.dtype([("other", "<u4"), ("steps", "<i4"), ("ms", "<i8")])
+"""One in a user's list of ratings, or an item's. The last for each `other` ordinal counts.
 
-`ms` may have `UNTIMED` added.
+Removals stay, and `ms` may have `UNTIMED` added.
 """
 
 TOTALS = np.dtype([("count", "<u4"), ("slack", "<i4"), ("sum", "<i8"), ("squares", "<i8")])
-"""One for each dense id, end to end. A list is compacted when its `slack` falls below zero."""
+"""One for each ordinal, end to end. A list is compacted when its `slack` falls below zero."""
 
-GAP_IDS = 64
+_GAP = 64
 """Reading or writing this many totals in vain costs about as much as a command."""
-
-_COUNT_RANGE = 2**31
 
 
 def latest(stored: bytes) -> NDArray[np.void]:
-    """The records of a list that still count, removals included, in order of id."""
+    """The records of a list that still count, removals included, in order of ordinal."""
     records = np.frombuffer(stored, RECORD)
-    return records.take(_last_of_each(records["id"]))
+    return records.take(_last_of_each(records["other"]))
 
 
 def current(stored: bytes) -> NDArray[np.void]:
-    """The ratings in a list, in order of id."""
+    """The ratings in a list, in order of ordinal."""
     records = latest(stored)
     return records.compress(records["steps"] != REMOVED)
 
@@ -46,9 +43,9 @@ def joined(lists: Sequence[bytes]) -> tuple[NDArray[np.intp], NDArray[np.void]]:
 def latest_of_many(
     lists: Sequence[bytes], *, removals: bool = True
 ) -> tuple[NDArray[np.intp], NDArray[np.void]]:
-    """`joined`, with only the records that `latest` keeps."""
+    """`latest` of several lists, end to end, after which list each record is from."""
     owners, records = joined(lists)
-    kept = _last_of_each(owners << 32 | records["id"])
+    kept = _last_of_each(owners << 32 | records["other"])
     if not removals:
         kept = kept[records["steps"].take(kept) != REMOVED]
     return owners.take(kept), records.take(kept)
@@ -57,61 +54,55 @@ def latest_of_many(
 current_of_many = partial(latest_of_many, removals=False)
 
 
-def _last_of_each(keys: NDArray[Any]) -> NDArray[np.intp]:
+def _last_of_each(keys: Array) -> NDArray[np.intp]:
     order = keys.argsort(kind="stable")  # quick, since lists are mostly in order already
     ordered, last = keys.take(order), np.ones(len(keys), bool)
     np.not_equal(ordered[:-1], ordered[1:], out=last[:-1])
     return order[last]
 
 
-def find(stored: bytes, id: int | None) -> int | None:
-    """The rating that a list holds for an id."""
+def is_last(keys: Array) -> Array:
+    """Which keys do not come again. For small keys, this is quicker than sorting."""
+    order, last = np.arange(len(keys), dtype=np.int32), np.empty(keys.max(initial=0) + 1, np.int32)
+    last[keys] = order
+    return np.equal(last.take(keys), order)
+
+
+def find(stored: bytes, other: int) -> int | None:
+    """The rating that a list holds for one ordinal."""
     records = np.frombuffer(stored, RECORD)
-    history = records["steps"][records["id"] == id].tolist()
-    return history[-1] if history and history[-1] != REMOVED else None
+    found = current(records[records["other"] == other].tobytes())["steps"]
+    return int(found[0]) if len(found) else None
 
 
 def count_and_sum(totals: bytes) -> tuple[int, int]:
-    """From one id's totals, which are empty if they are not written yet."""
+    """From one's totals, which are empty if they are not written yet."""
     count, _, total, _ = np.frombuffer(totals, TOTALS).item() if totals else (0, 0, 0, 0)
     return count, total
 
 
-def spans(ids: NDArray[Any]) -> list[tuple[int, int]]:
-    """Ranges of the totals that cover these sorted ids, in few commands and few bytes.
+def spans(ordinals: Array) -> Array:
+    """Ranges of the totals that cover these sorted ordinals, in few commands and few bytes.
 
-    >>> spans(np.array([3, 5, 900]))
-    [(3, 6), (900, 901)]
+    The worker compiles this as it is.
+
+    >>> spans(np.array([3, 5, 900])).tolist()
+    [[3, 6], [900, 901]]
     """
-    gaps = (ids[1:] - ids[:-1] > GAP_IDS).nonzero()[0]
-    firsts, lasts = np.append(ids[:1], ids.take(gaps + 1)), np.append(ids.take(gaps), ids[-1:])
-    return list(zip(firsts.tolist(), (lasts + 1).tolist(), strict=True))
+    gaps = np.nonzero(ordinals[1:] - ordinals[:-1] > _GAP)[0]
+    found = np.empty((len(gaps) + 1, 2), np.int64)
+    found[0, 0], found[-1, 1] = ordinals[0], ordinals[-1] + 1
+    found[1:, 0], found[:-1, 1] = ordinals[gaps + 1], ordinals[gaps] + 1
+    return found
 
 
-def ask_range(key: bytes) -> list[Command]:
-    """The commands that read both ends of the histogram, for `parse_range`."""
-    return [("ZRANGE", key, 0, 0), ("ZRANGE", key, -1, -1)]
+def histogram_score(steps: int, count: int = 0) -> int:
+    """The histogram is a sorted set of values, with this score for so many ratings of one.
 
-
-def parse_range(replies: list[list[bytes]]) -> tuple[int, int] | None:
-    """The lowest and highest rating that there is, in steps."""
-    return (int(replies[0][0]), int(replies[1][0])) if all(replies) else None
-
-
-def parse_histogram(reply: list[bytes]) -> dict[int, int]:
-    """How many ratings have each value, from the whole sorted set with its scores."""
-    scored = zip(map(int, reply[::2]), map(float, reply[1::2]), strict=True)
-    return {steps: int(score) - steps * _COUNT_RANGE for steps, score in scored}
-
-
-def count_in_histogram(key: bytes, steps: int, change: int) -> list[Command]:
-    """Change how many ratings have one value.
-
-    The histogram is a sorted set, scored by value × 2³¹ + count. So it is in order of value,
-    and a value whose count reaches zero can be dropped without reading it first.
+    So it is in order of value, and one whose count reaches zero can be dropped without reading it.
     """
-    none = steps * _COUNT_RANGE
-    add = ("ZINCRBY", key, change, steps)
-    if change > 0:
-        return [("ZADD", key, "NX", none, steps), add]
-    return [add, ("ZREMRANGEBYSCORE", key, none, none)]
+    return steps * 2**31 + count
+
+
+def parse_histogram(scores: dict[bytes, bytes]) -> dict[int, int]:
+    return {int(steps): int(float(s)) - histogram_score(int(steps)) for steps, s in scores.items()}

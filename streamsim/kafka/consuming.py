@@ -13,7 +13,6 @@ from streamsim.client.space import Space
 from streamsim.errors import InputError, RetryableError, StreamsimError, UnavailableError, quote
 from streamsim.kafka.partitions import Partition
 from streamsim.kafka.records import Record, parse_record
-from streamsim.store.sources import Source
 
 try:
     import confluent_kafka as kafka
@@ -124,8 +123,8 @@ class _Writer:
         self._partitions: dict[Place, Partition] = {}
 
     def write(self, records: Mapping[Place, Sequence[Record]]) -> None:
-        precision, _ = self._space.producer.precision()
-        self._space.producer.admit()
+        precision, _ = self._space.loader().precision()
+        self._space.create()  # it also refuses while the backlog is too long
         for place, delivered in records.items():
             partition = self._partition(*place)
             parse = partial(parse_record, partition.label, precision)
@@ -133,7 +132,7 @@ class _Writer:
 
     def _partition(self, topic: str, number: int) -> Partition:
         if (topic, number) not in self._partitions:
-            source = Source(self._space.catalog, f"kafka:{self._cluster_id}:{topic}:{number}")
+            source = self._space.loader().source(f"kafka:{self._cluster_id}:{topic}:{number}")
             fetch = partial(_fetch, self._fetcher, topic, number)
             self._partitions[topic, number] = Partition(f"{topic}[{number}]", source, fetch)
         return self._partitions[topic, number]

@@ -123,12 +123,14 @@ class Measure(NamedTuple):
     formula: Callable[[Sums, Context], Number]
     needs_totals: bool = False
     least_overlap: int = 1
+    centres_on_users: bool = False
+    """It takes each user's mean from their ratings, which the sums of two items cannot do."""
 
 
 MEASURES = {
     "pearson": Measure(pearson, least_overlap=2),
     "cosine": Measure(cosine),
-    "adjusted_cosine": Measure(adjusted_cosine, needs_totals=True),
+    "adjusted_cosine": Measure(adjusted_cosine, needs_totals=True, centres_on_users=True),
     "euclidean": Measure(euclidean),
     "msd": Measure(msd),
     "jaccard": Measure(jaccard, needs_totals=True),

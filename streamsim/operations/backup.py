@@ -9,6 +9,7 @@ from streamsim.errors import DamageError, InputError, LogLostError, OverloadedEr
 from streamsim.events.ids import KINDS
 from streamsim.events.table import Events
 from streamsim.format.definition import Definition
+from streamsim.format.state import Halt
 from streamsim.operations import backup_file, copying
 from streamsim.operations.backup_file import Header
 from streamsim.operations.replacing import replacing
@@ -17,7 +18,7 @@ from streamsim.store import display
 from streamsim.store.catalog import Catalog
 from streamsim.store.hashes import scan_hash
 from streamsim.store.log import Log
-from streamsim.store.shard import Halt, Shard
+from streamsim.store.shard import Shard
 
 _REPLAY_EVENTS = 1_000_000
 

@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from itertools import chain
 
 from streamsim.engine.protocol.consumer import Consumer
 from streamsim.engine.protocol.intake import Batch
+from streamsim.engine.protocol.turn import Turn
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import LogLostError, OvertakenError, RetryableError, StreamsimError
 from streamsim.events.ids import Kind
@@ -15,14 +15,14 @@ from streamsim.events.table import Events
 from streamsim.format import entries
 from streamsim.format.definition import Definition
 from streamsim.format.positions import START, order
+from streamsim.format.rejections import Rejection
+from streamsim.format.state import State
 from streamsim.store import generations, health, rejections, scrubbing
 from streamsim.store.catalog import Catalog
 from streamsim.store.generations import Builder
 from streamsim.store.lease import Lease, LeaseLostError
 from streamsim.store.log import Log
-from streamsim.store.rejections import Rejection
 from streamsim.store.roster import LIFE_MS
-from streamsim.store.shard import State
 
 _MARKS_A_WRITE = 5000
 _CLOSE_SECONDS = 0.5  # once a round of catching up takes less, it is time to switch
@@ -71,9 +71,9 @@ def building(catalog: Catalog) -> Iterator[Builder]:
 def fresh_start(log: Log, old: State) -> State:
     """A state at the end of the log, whatever has happened to the log before."""
     extent = log.extent()
-    position = log.append(entries.MARK)
+    position = log.append(entries.SPACER)
     first = (extent.first or position) if old.position == START else old.first
-    return State(position, entries.checksum(entries.MARK), events=extent.events + 1, first=first)
+    return State(position, entries.checksum(entries.SPACER), events=extent.events + 1, first=first)
 
 
 class Build:
@@ -93,13 +93,13 @@ class Build:
         self._builder = builder
         self._tuning = tuning.shared_by(definition.settings.shards)
         self._stack = stack
-        self._consumers: list[Consumer] = []
+        self._turns: list[Turn] = []
         self.erased: set[tuple[Kind, bytes]] = set()
         """The ids that the log has erased while catching up."""
 
     @property
     def state(self) -> State:
-        return self._consumers[0].state
+        return self._turns[0].state
 
     def start(self, state: State, erased: dict[bytes, bytes], rejected: list[Rejection]) -> None:
         """Place every shard at a position of the log, with no ratings."""
@@ -108,17 +108,14 @@ class Build:
         Log(self._catalog).start_shards(self.definition, state.position)
         for shard in self._catalog.shards(self.definition):
             health.require_safe(shard.link)
-            commands = [("HSET", shard.keys.state, *state.since(State()))]
-            commands += rejections.keep(shard, rejected)
-            if state.position != START:
-                commands.append(shard.announce(state))
+            commands = [*shard.writes.state(state, State()), *rejections.keep(shard, rejected)]
             shard.link.batch(commands, once=True)
             for at in range(0, len(marks), _MARKS_A_WRITE):
-                shard.link.call("HSET", shard.keys.erased, *chain(*marks[at : at + _MARKS_A_WRITE]))
+                shard.link.call(*shard.writes.erased(marks[at : at + _MARKS_A_WRITE]))
             consumer = Consumer(self._catalog, self.definition, shard, self._tuning)
-            if not self._stack.enter_context(consumer.turn()):
+            if not (turn := self._stack.enter_context(consumer.turn())):
                 raise LeaseLostError
-            self._consumers.append(consumer)
+            self._turns.append(turn)
 
     def add(self, tables: Iterable[Events]) -> None:
         held: list[Events] = []
@@ -133,17 +130,17 @@ class Build:
 
     def apply(self, batch: Batch) -> None:
         """Apply a batch without moving along the log."""
-        for consumer in self._consumers:
-            state = consumer.state
+        for turn in self._turns:
+            state = turn.state
             in_place = replace(batch, position=state.position, checksum=state.checksum, logged=0)
-            consumer.apply(in_place)
+            turn.apply(in_place)
 
     def catch_up(self, until: str | None = None) -> str:
         """Apply the log up to a position, by default its present end. Returns that position."""
         until = until or Log(self._catalog).extent().last
-        for consumer in self._consumers:
-            while order(consumer.state.position) < order(until):
-                if (batch := consumer.apply_next(until=until)) is None:
+        for turn in self._turns:
+            while order(turn.state.position) < order(until):
+                if (batch := turn.apply_next(until=until)) is None:
                     raise LeaseLostError  # the log has lost its end
                 self.erased.update(erasure[:2] for erasure in batch.erasures)
         return until
@@ -167,7 +164,7 @@ class Build:
             yield self.catch_up()
 
     def switch(self, old: Definition | None, renames: Sequence[bytes] = ()) -> None:
-        position = min((consumer.state.position for consumer in self._consumers), key=order)
+        position = min((turn.state.position for turn in self._turns), key=order)
         self._stack.close()  # this confirms that the new shards are still ours, and frees them
         if not self._builder.switch(old, self.definition, position, renames):
             raise OvertakenError(_OVERTAKEN)

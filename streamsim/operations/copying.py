@@ -7,10 +7,11 @@ from secrets import token_hex
 from streamsim.errors import DamageError, OverloadedError, OvertakenError, UnavailableError
 from streamsim.format.definition import Definition
 from streamsim.format.positions import START, order
+from streamsim.format.state import Halt, State
 from streamsim.store import health, scrubbing
 from streamsim.store.catalog import Catalog
 from streamsim.store.log import Log
-from streamsim.store.shard import Halt, Shard, State
+from streamsim.store.shard import Shard
 
 
 @contextmanager
@@ -57,7 +58,7 @@ def require_counted(catalog: Catalog, definition: Definition, shard: Shard) -> N
     """Raise if the shard's state is gone, and with it the count that shows a copy to be whole."""
     applied = Log(catalog).applied(definition)[shard.index]
     position = shard.read_state().position
-    vanished = position == START and not shard.link.call("EXISTS", shard.keys.stamp)
+    vanished = position == START and not shard.link.ask(shard.reads.stamp)
     if vanished or order(position) < order(applied):
         raise DamageError("its count of ratings is gone, so any number of them may be")
 

@@ -7,11 +7,11 @@ from streamsim.engine.tuning import Tuning
 from streamsim.errors import InputError
 from streamsim.events.settings import Settings
 from streamsim.format.definition import Definition
+from streamsim.format.state import Halt
 from streamsim.operations.building import ConflictError
 from streamsim.operations.rebuild import rebuild
 from streamsim.store.catalog import Catalog
 from streamsim.store.log import Log
-from streamsim.store.shard import Halt
 
 
 def record_lost_space(served: Catalog, lost: Definition, tuning: Tuning) -> None:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from streamsim.engine.protocol.intake import Batch, Intake
-from streamsim.engine.protocol.plan import Plan
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import DamageError, InputError
 from streamsim.events.ids import KINDS, all_composed
@@ -14,7 +13,10 @@ from streamsim.events.precision import Rounding
 from streamsim.events.settings import Settings
 from streamsim.events.table import Events
 from streamsim.format.definition import Definition
+from streamsim.format.journal import Plan
 from streamsim.format.positions import order
+from streamsim.format.rejections import Rejection
+from streamsim.format.state import State
 from streamsim.operations import copying
 from streamsim.operations.building import Build, building, fresh_start
 from streamsim.operations.conversion import Conversion
@@ -23,8 +25,8 @@ from streamsim.operations.spellings import has_other_spellings
 from streamsim.store import rejections, sources
 from streamsim.store.catalog import Catalog
 from streamsim.store.log import Log
-from streamsim.store.rejections import Rejection
-from streamsim.store.shard import Cursor, Shard, State, pairs
+from streamsim.store.requests import at_once
+from streamsim.store.shard import Shard
 
 
 def rebuild(
@@ -164,9 +166,9 @@ class _Source:
 
 def _state_after_batch(shard: Shard) -> State:
     """A copy may have part of the batch that is being written, so that batch has to count."""
-    ask_state, ask_journal = ("HGETALL", shard.keys.state), ("LRANGE", shard.keys.journal, 0, -1)
-    stored, journal = shard.link.batch([("MULTI",), ask_state, ask_journal, ("EXEC",)])[-1]
-    if Cursor.parse(pairs(stored)).step:
+    found, journal = shard.link.ask(at_once(shard.reads.checkpoint, shard.reads.journal))
+    state: State = found.state
+    if found.in_batch:
         with suppress(ValueError, EOFError, TypeError):  # the journal may be what is damaged
-            return Plan.parse(b"".join(journal))[0].state
-    return State.parse(pairs(stored))
+            state = Plan.parse(journal)[0].state
+    return state

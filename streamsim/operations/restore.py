@@ -15,6 +15,7 @@ from streamsim.events.table import Events
 from streamsim.format import erasures
 from streamsim.format.definition import Definition
 from streamsim.format.positions import START
+from streamsim.format.state import State
 from streamsim.operations import backup_file, copying
 from streamsim.operations.backup_file import Header
 from streamsim.operations.building import Build, building, fresh_start
@@ -22,7 +23,6 @@ from streamsim.operations.snapshot import read_erased
 from streamsim.store import display, scrubbing, sources
 from streamsim.store.catalog import Catalog
 from streamsim.store.log import Log
-from streamsim.store.shard import State
 
 _REPLAY_EVENTS = 500_000
 
@@ -33,7 +33,7 @@ def restore(catalog: Catalog, path: Path, replace: bool, tuning: Tuning) -> None
     header.settings.require(catalog.requested, catalog.name)
     log = Log(catalog)
     with building(catalog) as builder, ExitStack() as stack:
-        if not replace and _exists(catalog):
+        if not replace and catalog.has_keys():
             raise InputError(
                 f"the space {catalog.name!r} exists; restore into another, or pass --replace"
             )
@@ -108,8 +108,3 @@ def _erasures(catalog: Catalog, definition: Definition, until: str) -> dict[byte
         for kind, name, ms, _ in batch.erasures:
             marks[erasures.mark(definition.secrets[0], kind, name)] = b"%d" % ms
     return marks
-
-
-def _exists(catalog: Catalog) -> bool:
-    keys = catalog.keys
-    return bool(catalog.read() or catalog.link.call("EXISTS", keys.log, *keys.labels, *keys.hidden))

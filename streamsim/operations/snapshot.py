@@ -18,7 +18,7 @@ from streamsim.events.times import UNTIMED, plain_ms, valid_ms
 from streamsim.format import ratings
 from streamsim.format.ratings import RECORD
 from streamsim.store.hashes import scan_hash
-from streamsim.store.shard import Cursor, Shard, State, pairs
+from streamsim.store.shard import Shard
 
 _CLOCK_STEP_MS = 3_600_000  # in case the server's clock has been set back
 _FIRST_LISTS, _MOST_LISTS = 16, 5000  # read at a time
@@ -30,18 +30,18 @@ class Snapshot:
         self._precision = precision
         self._state = shard.read_state()
         self.names = [self._read_names(kind) for kind in KINDS]
-        """For each kind, the names by dense id. That of an erased id is empty."""
+        """For each kind, the names by ordinal. That of an erased id is empty."""
 
     def tables(self, kind: Kind = Kind.USER) -> Iterator[Events]:
         """The ratings and removals in one kind's lists, in order of name."""
-        ids, others = self._in_order(kind), self._in_order(kind.other)
-        # An id with no rank was issued, or erased, after the copying began. The last place
-        # stands for all later ids.
+        ordinals, others = self._in_order(kind), self._in_order(kind.other)
+        # One with no rank was issued, or erased, after the copying began. The last place
+        # stands for all later ordinals.
         ranks = np.full(len(self.names[kind.other]) + 1, -1)
         ranks[others] = np.arange(len(others))
         start, step = 0, _FIRST_LISTS
-        while start < len(ids):
-            owners, rows = self._read_lists(kind, ids[start : start + step])
+        while start < len(ordinals):
+            owners, rows = self._read_lists(kind, ordinals[start : start + step])
             rank = ranks.take(rows[kind.other.noun], mode="clip")
             rank[~valid_steps(rows["steps"], self._precision)] = -1  # only damage leaves those
             order = (owners << 32 | np.maximum(rank, 0)).argsort()
@@ -61,27 +61,29 @@ class Snapshot:
 
     def require_whole(self, copied: int) -> None:
         """Raise if the ratings copied are fewer than events since the start can account for."""
-        stored = pairs(self._shard.link.call("HGETALL", self._shard.keys.state))
-        before, now = self._state, State.parse(stored)
+        found = self._shard.link.ask(self._shard.reads.checkpoint)
+        before, now = self._state, found.state
         # An event removes one rating at most. An erasure, or a batch in progress, any number.
-        known = now.erasures == before.erasures and not Cursor.parse(stored).step
+        known = now.erasures == before.erasures and not found.in_batch
         if known and copied < before.ratings - (now.events - before.events):
             raise DamageError(f"only {copied:,} of its {before.ratings:,} ratings can be read")
 
     def _in_order(self, kind: Kind) -> NDArray[Any]:
         names = self.names[kind]
-        named = [id for id, name in enumerate(names) if name]
+        named = [ordinal for ordinal, name in enumerate(names) if name]
         return np.array(sorted(named, key=names.__getitem__), int)
 
-    def _read_lists(self, kind: Kind, ids: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.void]]:
-        """The latest events in these ids' lists, after the place in `ids` of each one's owner."""
-        key = self._shard.keys.ratings[kind]
-        stored = self._shard.link.call("MGET", *(key % id for id in ids.tolist()))
-        lists = [whole_entries(each, RECORD.itemsize) for each in stored]
+    def _read_lists(
+        self, kind: Kind, ordinals: NDArray[Any]
+    ) -> tuple[NDArray[Any], NDArray[np.void]]:
+        """The latest events in their lists, after the place in `ordinals` of each one's owner."""
+        stored = self._shard.link.ask(self._shard.reads.lists(kind, ordinals.tolist()))
+        # Damage may have left part of a record at the end.
+        lists = [each[: len(each) - len(each) % RECORD.itemsize] for each in stored]
         owners, records = ratings.latest_of_many(lists)
         rows = np.empty(len(records), EVENT)
-        rows[kind.noun] = ids[owners]
-        rows[kind.other.noun] = records["id"]
+        rows[kind.noun] = ordinals[owners]
+        rows[kind.other.noun] = records["other"]
         rows["steps"] = records["steps"]
         rows["ms"] = _believable(records["ms"], self._shard.link.now_ms())
         return owners, rows
@@ -89,11 +91,11 @@ class Snapshot:
     def _read_names(self, kind: Kind) -> list[bytes]:
         """From both directions of the dictionary, so that they survive damage to either."""
         link, keys = self._shard.link, self._shard.keys
-        stored = {id: name for name, id in scan_hash(link, keys.ids[kind]).items()}
+        stored = {ordinal: name for name, ordinal in scan_hash(link, keys.ordinals[kind]).items()}
         stored |= scan_hash(link, keys.names[kind])
         names = [b""] * (max(map(int, stored), default=-1) + 1)
-        for id, name in stored.items():
-            names[int(id)] = name
+        for ordinal, name in stored.items():
+            names[int(ordinal)] = name
         return names
 
 
@@ -119,8 +121,3 @@ def valid_steps(steps: NDArray[Any], precision: Precision) -> NDArray[np.bool_]:
     """Which are removals, or ratings that the space can hold."""
     valid: NDArray[np.bool_] = precision.holds(steps) | (steps == REMOVED)
     return valid
-
-
-def whole_entries(stored: bytes | None, entry_bytes: int) -> bytes:
-    """A damaged string may end in part of an entry. This leaves that out."""
-    return stored[: len(stored) - len(stored) % entry_bytes] if stored else b""

@@ -7,7 +7,7 @@ from streamsim.format import erasures
 from streamsim.format.definition import Definition
 from streamsim.store import display
 from streamsim.store.catalog import Catalog
-from streamsim.store.hashes import read_fields, scan_hash
+from streamsim.store.hashes import scan_hash
 from streamsim.store.shard import Shard
 
 
@@ -21,7 +21,7 @@ def has_other_spellings(
             return True
         others = set(map(erasures.decomposed, accented)).difference(accented)
         marks = [erasures.mark(key, kind, name) for key in definition.secrets for name in others]
-        if any(read_fields(shard.link, shard.keys.erased, marks)):
+        if any(shard.link.ask(shard.reads.erased(marks))):
             return True
     return False
 

@@ -16,13 +16,11 @@ from streamsim.operations.copying import leader
 from streamsim.operations.spellings import compose_display, has_other_spellings
 from streamsim.store import health
 from streamsim.store.catalog import Catalog
-from streamsim.store.hashes import read_fields
-from streamsim.store.shard import Cursor, pairs
 
 
 def upgrade(catalog: Catalog, definition: Definition) -> None:
     """What this process may not or cannot do now is left for the next that opens the space."""
-    if catalog.link.call("HGET", catalog.keys.meta, "upgraded"):
+    if catalog.note("upgraded"):
         return
     try:
         settled = _is_settled(catalog, definition)
@@ -30,7 +28,7 @@ def upgrade(catalog: Catalog, definition: Definition) -> None:
             _rebuild(catalog, definition)
         compose_display(catalog)
         if settled:
-            catalog.link.call("HSET", catalog.keys.meta, "upgraded", 1)
+            catalog.set_note("upgraded", "1")
     except StreamsimError:
         pass  # as with a producer's ACL
 
@@ -39,8 +37,8 @@ def _is_settled(catalog: Catalog, definition: Definition) -> bool:
     """Whether no batch or worker of the old release can add an id after we have looked."""
     workers = catalog.workers.alive()
     for shard in catalog.shards(definition):
-        stored = pairs(shard.link.call("HGETALL", shard.keys.state))
-        if b"history" not in stored and (workers or Cursor.parse(stored).step):
+        found = shard.link.ask(shard.reads.checkpoint)
+        if found.history is None and (workers or found.in_batch):
             return False
     return True
 
@@ -51,17 +49,16 @@ def _needs_rebuild(catalog: Catalog, definition: Definition) -> bool:
     if order(state.position)[0] > shard.link.now_ms() + MAX_AHEAD_MS:
         return True
     stored = (
-        read_fields(shard.link, shard.keys.names[kind], range(state.ids_issued()[kind]))
-        for kind in KINDS
+        shard.link.ask(shard.reads.names(kind, range(state.issued()[kind]))) for kind in KINDS
     )
     return has_other_spellings(definition, shard, [list(filter(None, each)) for each in stored])
 
 
 def _rebuild(catalog: Catalog, definition: Definition) -> None:
-    log, meta = logging.getLogger("streamsim"), catalog.keys.meta
-    if catalog.link.call("HGET", meta, "unmerged") and not _has_room(catalog, definition):
+    log = logging.getLogger("streamsim")
+    if catalog.note("unmerged") and not _has_room(catalog, definition):
         raise OverloadedError  # it has been tried, and must not fill Redis at every start
-    catalog.link.call("HSET", meta, "unmerged", "the upgrade has not finished")
+    catalog.set_note("unmerged", "the upgrade has not finished")
 
     from streamsim.operations.building import ConflictError
     from streamsim.operations.rebuild import rebuild
@@ -72,7 +69,7 @@ def _rebuild(catalog: Catalog, definition: Definition) -> None:
     except ConflictError:
         raise  # that rebuild will do it
     except StreamsimError as error:
-        catalog.link.call("HSET", meta, "unmerged", str(error))
+        catalog.set_note("unmerged", str(error))
         log.warning("The space %r could not be upgraded: %s", catalog.name, error)
         raise
 

@@ -10,15 +10,16 @@ import numpy as np
 from scipy import sparse
 
 from streamsim.errors import OvertakenError, quote
+from streamsim.events.columns import Array
 from streamsim.events.ids import KINDS, Kind
 from streamsim.format import pages, ratings
 from streamsim.format.definition import Definition
-from streamsim.format.ratings import RECORD, TOTALS
+from streamsim.format.keys import shard_of
+from streamsim.format.ratings import RECORD
 from streamsim.operations.copying import one_history, pinning
 from streamsim.operations.follower import Follower, Stored
-from streamsim.query.scoring import Array
 from streamsim.store.catalog import Catalog
-from streamsim.store.shard import Shard, pairs, shard_of
+from streamsim.store.shard import Shard
 
 _CELLS_A_PIECE = 500_000
 _IDS_A_PIECE = 2000
@@ -67,8 +68,8 @@ def _verify_once(
             follower = Follower(catalog, definition, shard, finish_batch)
             check = _ShardCheck(definition, shard, follower, result)
             for kind in KINDS:
-                for ids in check.pieces(kind, sample):
-                    check.check_ids(kind, ids)
+                for ordinals in check.pieces(kind, sample):
+                    check.check(kind, ordinals)
                     on_progress(result.ids)
             check.check_counts()
     return result
@@ -83,18 +84,18 @@ class _ShardCheck:
         self._names, self._numbers = follower.names, follower.numbers
 
     def pieces(self, kind: Kind, sample: int | None) -> Iterator[list[int]]:
-        """The dense ids to check, a few MB of their rows at a time."""
-        ids = [id for id, name in enumerate(self._names[kind]) if name]
-        if sample is not None and sample < len(ids):
-            ids = sorted(random.sample(ids, sample))
+        """The ordinals to check, a few MB of their rows at a time."""
+        ordinals = [ordinal for ordinal, name in enumerate(self._names[kind]) if name]
+        if sample is not None and sample < len(ordinals):
+            ordinals = sorted(random.sample(ordinals, sample))
         rated = self._reference.powers(kind)[0]
         cells = np.minimum(rated @ rated.sum(axis=0), rated.shape[0]) + rated.sum(axis=1)
-        weights = cells[self._numbers[kind][ids]] + _CELLS_A_PIECE // _IDS_A_PIECE
+        weights = cells[self._numbers[kind][ordinals]] + _CELLS_A_PIECE // _IDS_A_PIECE
         cuts = np.flatnonzero(np.diff(weights.cumsum() // _CELLS_A_PIECE)) + 1
-        return (piece.tolist() for piece in np.split(np.array(ids, int), cuts) if len(piece))
+        return (piece.tolist() for piece in np.split(np.array(ordinals, int), cuts) if len(piece))
 
-    def check_ids(self, kind: Kind, ids: list[int]) -> None:
-        found = list(self._follower.read(kind, ids).values())
+    def check(self, kind: Kind, ordinals: list[int]) -> None:
+        found = list(self._follower.read(kind, ordinals))
         own = self._reference.numbers(kind, [each.name for each in found])
         powers = [matrix[own] for matrix in self._reference.powers(kind)]
         totals = np.column_stack([matrix.sum(axis=1) for matrix in powers])
@@ -103,8 +104,8 @@ class _ShardCheck:
         for at, stored in enumerate(found):
             who = f"{kind.noun} {_quoted(stored.name)}"
             if not stored.numbered:
-                self._result.differs(f"{who}: its dense id is wrong")
-            count, _, total, squares = np.frombuffer(stored.totals, TOTALS)[0].item()
+                self._result.differs(f"{who}: its ordinal is wrong")
+            count, _, total, squares = stored.totals
             if [count, total, squares] != totals[at].tolist():
                 self._result.differs(f"{who}: its totals are wrong")
             span = slice(*steps.indptr[at : at + 2])
@@ -119,20 +120,17 @@ class _ShardCheck:
         self._result.ids += len(found)
 
     def check_counts(self) -> None:
-        keys = self._shard.keys
-        histogram, popular = self._follower.between_batches(
-            [("ZRANGE", key, 0, -1, "WITHSCORES") for key in (keys.histogram, keys.popular)]
-        )
+        reads = self._shard.reads
+        histogram, popular = self._follower.between_batches(reads.histogram, reads.all_popularity)
         users, items = (np.diff(self._reference.powers(kind)[0].indptr) for kind in KINDS)
         steps, state = self._reference.powers(Kind.USER)[1].data, self._follower.state
         counts = len(steps), steps.sum(), int((users > 0).sum()), int((items > 0).sum())
         if counts != (state.ratings, state.rating_sum, state.users, state.items):
             self._result.differs("the counts of ratings, users and items are wrong")
-        if ratings.parse_histogram(histogram) != Counter(steps.tolist()):
+        if histogram != Counter(steps.tolist()):
             self._result.differs("the histogram of ratings is wrong")
         rated = zip(self._reference.names(Kind.ITEM), items.tolist(), strict=True)
-        stored_popularity = {name: -float(score) for name, score in pairs(popular).items()}
-        if stored_popularity != {name: count for name, count in rated if count}:
+        if popular != {name: count for name, count in rated if count}:
             self._result.differs("the popularity of items is wrong")
 
     def _ratings(self, kind: Kind, stored: bytes) -> dict[int, int] | None:
@@ -140,19 +138,18 @@ class _ShardCheck:
         if len(stored) % RECORD.itemsize:
             return None
         records = ratings.current(stored)
-        if len(records) and records["id"].max() >= len(self._numbers[kind]):
+        if len(records) and records["other"].max() >= len(self._numbers[kind]):
             return None
-        return _as_dict(self._numbers[kind][records["id"]], records["steps"])
+        return _as_dict(self._numbers[kind][records["other"]], records["steps"])
 
     def _row(self, kind: Kind, who: str, stored: Stored) -> pages.Row | None:
-        if stored.pages == [(None, None)]:
+        if stored.pages == [(b"", b"")]:
             return pages.row_sums([])
-        limits = [*stored.route[1:], pages.NO_LIMIT]
-        for (base, tail), lo, hi in zip(stored.pages, stored.route, limits, strict=True):
-            if not pages.intact(base or b"", tail or b"", lo, hi, len(self._numbers[kind])):
+        for (base, tail), (lo, hi) in zip(stored.pages, pages.ranges(stored.route), strict=True):
+            if not pages.intact(base, tail, lo, hi, len(self._numbers[kind])):
                 self._result.differs(f"{who}: a page of its row is damaged")
                 return None
-        return pages.row_sums([(base or b"", tail) for base, tail in stored.pages])
+        return pages.row_sums(stored.pages)
 
     def _keeps_row(self, kind: Kind, name: bytes) -> bool:
         settings = self._definition.settings

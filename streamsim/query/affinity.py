@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamsim.events.columns import Array
 from streamsim.events.ids import Kind
 from streamsim.measures.formulas import Context, Measure, binary_cosine, pearson
 from streamsim.measures.sums import Number, Sums
-from streamsim.query.reader import ShardReader
-from streamsim.query.scoring import Array, positions, shrunk
-from streamsim.query.view import View
+from streamsim.query.ranking import Filter
+from streamsim.query.reader import Reader
+from streamsim.query.scoring import shrunk
 
 # `docs/measures.md` says how these were chosen.
 SHRINKAGE = 5
@@ -21,8 +22,8 @@ _REASONS = 3
 class Profile(NamedTuple):
     """Whom the items are for."""
 
-    reader: ShardReader
-    """The shard that the dense ids are from."""
+    reader: Reader
+    """The shard that the ordinals are from."""
     user: int | None
     """`None` for a visitor, whose ratings are not stored."""
     items: Array
@@ -60,18 +61,16 @@ def weigh(values: Array, sums: Sums) -> Array:
     return np.where(values > 0, shrunk(values, sums.n, SHRINKAGE) ** 2, np.nan)
 
 
-def reasons(view: View, reader: ShardReader, items: Array, evidence: Array) -> list[list[bytes]]:
+def reasons(shown: Filter, reader: Reader, items: Array, evidence: Array) -> list[list[bytes]]:
     """For each pick, the best few of these items, from a table of how much each speaks for it."""
     # Rounded, because the last bits of a matrix product depend on the order of its columns.
-    table = evidence.astype(np.float32)
-    if len(hidden := view.hidden_ids(reader, Kind.ITEM)):
-        table[:, positions(items, hidden) >= 0] = 0
+    table = shown.without_hidden(reader, items, evidence.astype(np.float32), 0)
     good = table > 0
     if len(items) > _REASONS:
         good &= table >= np.partition(table, -_REASONS)[:, -_REASONS, None]
     picks, columns = good.nonzero()
     names = reader.names(Kind.ITEM, items.take(columns).tolist())
-    view.check_shown(Kind.ITEM, names)
+    shown.check_shown(names)
     found: list[list[bytes]] = [[] for _ in table]
     for _, name, pick in sorted(zip((-table[good]).tolist(), names, picks.tolist(), strict=True)):
         found[pick].append(name)

@@ -1,19 +1,20 @@
 """Recommending what is similar to one's best-rated items, the *seeds*."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
 
+from streamsim.events.columns import Array, positions
 from streamsim.events.ids import Kind
 from streamsim.measures.formulas import Measure
 from streamsim.measures.sums import Sums
 from streamsim.query.affinity import Profile, Scored, reasons, weigh
-from streamsim.query.ranking import Selection, at_least_kth
-from streamsim.query.reader import ShardReader
-from streamsim.query.scoring import Array, measure_pairs, positions
+from streamsim.query.ranking import Filter, at_least_kth
+from streamsim.query.reader import Reader
+from streamsim.query.scoring import measure_pairs
 from streamsim.query.view import View
 
 # `docs/measures.md` says how these were chosen.
@@ -50,27 +51,28 @@ class _Tally(NamedTuple):
     scores: Array
 
 
-def by_items(view: View, profile: Profile, selection: Selection, measure: Measure) -> list[Scored]:
+def by_items(view: View, profile: Profile, shown: Filter, measure: Measure) -> list[Scored]:
     """Score each item by Σ weight × the seed's rating, as a share of the highest."""
     own = profile.reader.names(Kind.ITEM, profile.items.tolist())
     if not (seeds := _seeds(own, profile.steps)):
         return []
     steps, seed_names = profile.steps.take(seeds), [own[at] for at in seeds]
-    barred = [*selection.exclude, *own, *view.hidden(Kind.ITEM)]
+    barred = shown.barred(own)
     memos = {reader: reader.memo() for reader in set(map(view.owner, seed_names))}
     # If these leave too few, look past them all. In powers of two, for the memo's sake.
     for count in CANDIDATES, 1 << (CANDIDATES + len(barred)).bit_length():
-        ballots = _ballots(view, memos, seed_names, _Rule(measure, count), selection.among)
+        ballots = _ballots(view, memos, seed_names, _Rule(measure, count), shown)
         names, seed, item, votes, first, scores = _tally(ballots, steps / steps[0], barred)
         if (scores > 0).sum() >= CANDIDATES or all(each.whole for each in ballots):
             break
 
-    leading = at_least_kth(scores, selection.end).tolist()
-    ranked = sorted((-scores.item(at), names[first[at]], at) for at in leading)[: selection.end]
+    end = shown.selection.end
+    leading = at_least_kth(scores, end).tolist()
+    ranked = sorted((-scores.item(at), names[first[at]], at) for at in leading)[:end]
     evidence = np.zeros((len(ranked) + 1, len(seeds)))  # -1, for all other items, is the spare row
     picks = positions(item, np.array([at for _, _, at in ranked], int))
     evidence[picks, seed] = votes * profile.liked(steps).take(seed)
-    because = reasons(view, profile.reader, profile.items.take(seeds), evidence[:-1])
+    because = reasons(shown, profile.reader, profile.items.take(seeds), evidence[:-1])
     return [Scored(name, -s, why) for (s, name, _), why in zip(ranked, because, strict=True)]
 
 
@@ -92,42 +94,39 @@ def _seeds(names: list[bytes], steps: Array) -> list[int]:
 
 
 def _keys(names: Iterable[bytes]) -> Array:
-    """Numbers that stand for names in every shard, as dense ids cannot."""
+    """Numbers that stand for names in every shard, as ordinals cannot."""
     return np.fromiter(map(hash, names), np.int64)
 
 
 def _ballots(
     view: View,
-    memos: dict[ShardReader, dict[Any, _Ballot]],
+    memos: dict[Reader, dict[Any, _Ballot]],
     seeds: list[bytes],
     rule: _Rule,
-    among: Collection[bytes] | None,
+    shown: Filter,
 ) -> list[_Ballot]:
     found = dict.fromkeys(seeds, _Ballot([], _keys(()), np.empty(0), True))
     for reader in memos:
         here = [seed for seed in seeds if view.owner(seed) is reader]
-        numbered = zip(here, reader.ids(Kind.ITEM, here), strict=True)
-        ids = {seed: id for seed, id in numbered if id is not None}
-        memo = memos[reader] if among is None else {}
-        if missing := [id for id in ids.values() if (id, rule) not in memo]:
-            ballots = _read_ballots(view, reader, missing, rule, among)
-            memo.update(((id, rule), each) for id, each in zip(missing, ballots, strict=True))
-        found |= {seed: memo[id, rule] for seed, id in ids.items()}
+        numbered = zip(here, reader.ordinals(Kind.ITEM, here), strict=True)
+        ordinals = {seed: ordinal for seed, ordinal in numbered if ordinal is not None}
+        memo = memos[reader] if shown.selection.among is None else {}
+        if missing := [ordinal for ordinal in ordinals.values() if (ordinal, rule) not in memo]:
+            ballots = _read_ballots(view, reader, missing, rule, shown)
+            memo.update(
+                ((ordinal, rule), each) for ordinal, each in zip(missing, ballots, strict=True)
+            )
+        found |= {seed: memo[ordinal, rule] for seed, ordinal in ordinals.items()}
     return list(found.values())
 
 
 def _read_ballots(
-    view: View,
-    reader: ShardReader,
-    seeds: list[int],
-    rule: _Rule,
-    among: Collection[bytes] | None,
+    view: View, reader: Reader, seeds: list[int], rule: _Rule, shown: Filter
 ) -> list[_Ballot]:
-    allowed = None if among is None else reader.known_ids(Kind.ITEM, among)
     rows, whole = [], []
     for row in reader.rows(Kind.ITEM, seeds):
-        if allowed is not None:
-            row = row.take(positions(row.partners, allowed) >= 0)
+        if (offered := shown.offered(reader, row.partners)) is not None:
+            row = row.take(offered)
         rows.append(row.take(at_least_kth(row.sums.n, rule.candidates)))
         whole.append(len(rows[-1].partners) == len(row.partners))
 

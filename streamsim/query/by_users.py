@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamsim.events.columns import Array, positions
 from streamsim.events.ids import Kind
 from streamsim.events.table import REMOVED
 from streamsim.format import ratings
@@ -12,8 +13,8 @@ from streamsim.format.ratings import TOTALS
 from streamsim.measures.formulas import Measure
 from streamsim.measures.sums import Sums
 from streamsim.query.affinity import Profile, Scored, reasons, weigh
-from streamsim.query.ranking import Selection, best, select
-from streamsim.query.scoring import Array, measure_pairs, positions
+from streamsim.query.ranking import Filter, best
+from streamsim.query.scoring import measure_pairs
 from streamsim.query.view import View
 
 NEIGHBORS = 60  # `docs/measures.md` says how this was chosen
@@ -23,13 +24,13 @@ class _Likings(NamedTuple):
     """The neighbours' ratings, each as a share of that neighbour's highest."""
 
     items: Array
-    """The distinct dense ids, which `item` indexes."""
+    """The distinct ordinals, which `item` indexes."""
     neighbor: Array
     item: Array
     share: Array
 
 
-def by_users(view: View, profile: Profile, selection: Selection, measure: Measure) -> list[Scored]:
+def by_users(view: View, profile: Profile, shown: Filter, measure: Measure) -> list[Scored]:
     """Score each item by Σ weight × liking."""
     reader = profile.reader
     neighbors, weights = _nearest(view, profile, measure)
@@ -38,14 +39,14 @@ def by_users(view: View, profile: Profile, selection: Selection, measure: Measur
     scores = np.bincount(likings.item, votes, len(likings.items)).astype(float)
     own = positions(likings.items, profile.items)
     scores[(scores <= 0) | (own >= 0)] = np.nan
-    picked, names = select(view, reader, Kind.ITEM, likings.items, scores, selection)
+    picked, names = shown.best(reader, likings.items, scores)
     evidence = _evidence(profile, likings, weights, own, picked)
-    because = reasons(view, reader, profile.items, evidence)
+    because = reasons(shown, reader, profile.items, evidence)
     return list(map(Scored, names, scores.take(picked).tolist(), because))
 
 
 def _nearest(view: View, profile: Profile, measure: Measure) -> tuple[Array, Array]:
-    """The neighbours' dense ids, and their weights."""
+    """The neighbours' ordinals, and their weights."""
     reader = profile.reader
     if profile.user is None:
         user = np.array([(profile.rated, 0, profile.total, 0)], TOTALS)
@@ -61,7 +62,7 @@ def _nearest(view: View, profile: Profile, measure: Measure) -> tuple[Array, Arr
 def _visitor_row(profile: Profile) -> Row:
     """The row that these ratings would have if they were stored."""
     item, records = ratings.current_of_many(profile.reader.lists(Kind.ITEM, profile.items.tolist()))
-    users, user = _distinct(records["id"].astype(int))
+    users, user = _distinct(records["other"].astype(int))
     x, y = profile.steps.take(item), records["steps"].astype(int)
     table = np.zeros((6, len(users)), np.int64)
     for sums, terms in zip(table, (np.ones_like(x), x, y, x * x, y * y, x * y), strict=True):
@@ -71,9 +72,9 @@ def _visitor_row(profile: Profile) -> Row:
 
 def _likings(lists: list[bytes]) -> _Likings:
     neighbor, records = ratings.joined(lists)
-    items, item = _distinct(records["id"].astype(int))
-    # Of a list's records for one item, the last counts. A removal adds nothing, like a zero.
-    steps = records["steps"] * _is_last(neighbor * len(items) + item)
+    items, item = _distinct(records["other"].astype(int))
+    # A record that is outdated, or a removal, adds nothing, like a zero.
+    steps = records["steps"] * ratings.is_last(neighbor * len(items) + item)
     steps[steps == REMOVED] = 0
     starts = neighbor.searchsorted(np.arange(len(lists)))
     highest = np.maximum.reduceat(np.append(abs(steps), 0), starts).clip(1)
@@ -101,16 +102,9 @@ def _evidence(
     return np.where((among_fans > 0) & profile.liked(profile.steps), strength, 0)
 
 
-def _distinct(ids: Array) -> tuple[Array, Array]:
+def _distinct(ordinals: Array) -> tuple[Array, Array]:
     """The distinct ids, and each one's index among them. Unlike `np.unique`, it does not sort."""
-    distinct = ids.compress(_is_last(ids))
+    distinct = ordinals.compress(ratings.is_last(ordinals))
     index = np.empty(distinct.max(initial=0) + 1, np.intp)
     index[distinct] = np.arange(len(distinct))
-    return distinct, index.take(ids)
-
-
-def _is_last(keys: Array) -> Array:
-    """Which keys do not come again."""
-    order, last = np.arange(len(keys), dtype=np.int32), np.empty(keys.max(initial=0) + 1, np.int32)
-    last[keys] = order
-    return np.equal(last.take(keys), order)
+    return distinct, index.take(ordinals)

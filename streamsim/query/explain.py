@@ -1,4 +1,4 @@
-"""Each step from two sides' shared ratings to Pearson's r."""
+"""The working from two sides' shared ratings to Pearson's r."""
 
 from operator import mul
 from typing import NamedTuple
@@ -31,8 +31,8 @@ class Explanation(NamedTuple):
     shared: list[Shared]
     stats: Stats
 
-    def steps(self) -> list[str]:
-        """The working, a line for each step."""
+    def working(self) -> list[str]:
+        """The lines of arithmetic that lead to r."""
         s, shared = self.stats, self.shared
         if not shared:
             return [f"r is undefined: {self.reason}"]
@@ -66,11 +66,11 @@ class Explanation(NamedTuple):
         cells = [headings, *([str(row[0]), *(f"{v:g}" for v in row[1:])] for row in rows)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = ["  ".join(map(str.rjust, line, widths)) for line in cells]
-        return "\n".join([*lines, "", *self.steps()])
+        return "\n".join([*lines, "", *self.working()])
 
 
 def explain(view: View, kind: Kind, a: bytes, b: bytes) -> Explanation:
-    """Worked from the ratings themselves, so that the steps always add up."""
+    """Worked from the ratings themselves, so that its lines always add up."""
     view.require(kind)
     first, second = steps_of(view, kind, a), steps_of(view, kind, b)
     names = sorted(first.keys() & second.keys())

@@ -4,17 +4,15 @@ from dataclasses import asdict
 from typing import Any
 
 from streamsim.errors import DamageError, LogLostError
-from streamsim.format import ratings
 from streamsim.format.positions import order
 from streamsim.query.view import View
 from streamsim.store import generations, health
 from streamsim.store.log import Log, backlog
-from streamsim.store.shard import State, pairs
 
 
 def info(view: View) -> dict[str, Any]:
     catalog, log = view.catalog, Log(view.catalog)
-    states = [State.parse(pairs(r.read(("HGETALL", r.keys.state))[0])) for r in view.shards]
+    states = [reader.ask(reader.reads.checkpoint).state for reader in view.shards]
     slowest = min(states, key=lambda state: order(state.position))
     behind = view.shards[states.index(slowest)].shard
     extent = log.extent(slowest.position)
@@ -29,9 +27,9 @@ def info(view: View) -> dict[str, Any]:
         problems.append(str(error))
     if generations.abandoned(catalog):
         problems.append("an interrupted rebuild or restore left a copy behind; run it again")
-    if cause := catalog.link.call("HGET", catalog.keys.meta, "unmerged"):
+    if cause := catalog.note("unmerged"):
         problems.append(
-            f"some ids or times from an older release need `streamsim rebuild`: {cause.decode()}"
+            f"some ids or times from an older release need `streamsim rebuild`: {cause}"
         )
     waiting, workers = backlog(extent, slowest), len(catalog.workers.alive())
     if waiting and not workers and not _is_held(view):
@@ -40,7 +38,7 @@ def info(view: View) -> dict[str, Any]:
             f"run `streamsim worker --space {catalog.name}`"
         )
     first = view.shards[0]
-    steps = ratings.parse_range(first.read(*ratings.ask_range(first.keys.histogram)))
+    steps = first.ask(first.reads.rating_range)
     tightest = min(servers, key=lambda server: server.headroom_bytes or 0)
     return {
         "space": catalog.name,
@@ -68,4 +66,4 @@ def info(view: View) -> dict[str, Any]:
 
 def _is_held(view: View) -> bool:
     """Whether someone's `wait` is applying the log."""
-    return any(reader.read(("EXISTS", reader.keys.lease))[0] for reader in view.shards)
+    return any(reader.ask(reader.reads.is_held) for reader in view.shards)

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsim.events.ids import Kind
-from streamsim.measures.formulas import Measure
-from streamsim.query.ranking import Selection, select
-from streamsim.query.scoring import measure_pairs, shrunk
+from streamsim.query.ranking import Filter, Selection
+from streamsim.query.scoring import Comparison, measure_pairs, shrunk
 from streamsim.query.view import View
 
 SHRINKAGE = 25.0
@@ -24,25 +23,19 @@ class Neighbor(NamedTuple):
 
 
 def neighbors(
-    view: View,
-    kind: Kind,
-    name: bytes,
-    selection: Selection,
-    measure: Measure,
-    min_overlap: int,
-    shrinkage: float,
+    view: View, kind: Kind, name: bytes, asked: Comparison, selection: Selection
 ) -> list[Neighbor]:
     view.require(kind)
     reader = view.owner(name)
-    id = reader.id(kind, name)
-    if id is None:
+    ordinal = reader.ordinal(kind, name)
+    if ordinal is None:
         return []
-    ((partners, sums),) = reader.rows(kind, [id])
-    values = measure_pairs(view, reader, kind, np.array([id]), partners, sums, measure)
-    if min_overlap > 1:
-        values[sums.n < min_overlap] = np.nan
-    scores = shrunk(values, sums.n, shrinkage)
-    chosen, names = select(view, reader, kind, partners, scores, selection)
+    ((partners, sums),) = reader.rows(kind, [ordinal])
+    values = measure_pairs(view, reader, kind, np.array([ordinal]), partners, sums, asked.measure)
+    if asked.min_overlap > 1:
+        values[sums.n < asked.min_overlap] = np.nan
+    scores = shrunk(values, sums.n, asked.shrinkage)
+    chosen, names = Filter(view, kind, selection).best(reader, partners, scores)
     chosen, names = chosen[selection.offset :], names[selection.offset :]
     figures = (column.take(chosen).tolist() for column in (scores, values, sums.n))
     return list(map(Neighbor, map(bytes.decode, names), *figures, view.labels(kind, names)))

@@ -7,18 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamsim.errors import InputError, quote
-from streamsim.events.columns import RowError
+from streamsim.events.columns import Array, RowError
 from streamsim.events.ids import Id, Kind, check_ids
+from streamsim.format.keys import shard_of
 from streamsim.measures import statistics
-from streamsim.measures.formulas import MEASURES, Context, Measure
+from streamsim.measures.formulas import MEASURES, Context
 from streamsim.measures.sums import NO_SUMS, Sums
-from streamsim.query.reader import ShardReader
-from streamsim.query.scoring import Array, measure_pairs, needs_ratings, positions
+from streamsim.query.scoring import Comparison, measure_pairs, needs_ratings
 from streamsim.query.view import View
-from streamsim.store.shard import shard_of
-
-_PAIRS_A_ROW = 12  # from this many pairs with one id in common, reading its pages is cheaper
-_PAIRS_A_READ = 2000
 
 
 class Similarity(NamedTuple):
@@ -51,17 +47,15 @@ class Stats(NamedTuple):
 UNKNOWN = Similarity(None, 0, "unknown_id")
 
 
-def similarity(
-    view: View, kind: Kind, a: bytes, b: bytes, measure: Measure, min_overlap: int
-) -> Similarity:
-    if needs_ratings(kind, measure):
-        return similarities(view, kind, [a, b], np.array([[0, 1]]), measure, min_overlap)[0]
+def similarity(view: View, kind: Kind, a: bytes, b: bytes, asked: Comparison) -> Similarity:
+    if needs_ratings(kind, asked.measure):
+        return similarities(view, kind, [a, b], np.array([[0, 1]]), asked)[0]
     view.require(kind)
     reader, context = view.owner(a), view.context
-    if not measure.needs_totals:
-        return _judge(reader.pair(kind, a, b), context, measure, min_overlap)
+    if not asked.measure.needs_totals:
+        return _judge(reader.pair(kind, a, b), context, asked)
     sums, context = reader.pair_in_context(kind, a, b, context.step)
-    return _judge(sums, context.raised_to(sums) if sums else context, measure, min_overlap)
+    return _judge(sums, context.raised_to(sums) if sums else context, asked)
 
 
 def stats(view: View, kind: Kind, a: bytes, b: bytes, ddof: int) -> Stats:
@@ -70,7 +64,7 @@ def stats(view: View, kind: Kind, a: bytes, b: bytes, ddof: int) -> Stats:
 
 
 def describe(view: View, sums: Sums | None, ddof: int) -> Stats:
-    r, n, reason = _judge(sums, view.context, MEASURES["pearson"], 1)
+    r, n, reason = _judge(sums, view.context, Comparison(MEASURES["pearson"], 1))
     moments = statistics.moments(sums or NO_SUMS, view.settings.decimals, ddof)
     if r is None:
         return Stats(n, *moments, None, None, None, reason)
@@ -92,7 +86,7 @@ def check_pairs(pairs: Iterable[Sequence[Id]]) -> tuple[list[bytes], Array]:
 
 
 def similarities(
-    view: View, kind: Kind, names: list[bytes], pairs: Array, measure: Measure, min_overlap: int
+    view: View, kind: Kind, names: list[bytes], pairs: Array, asked: Comparison
 ) -> list[Similarity]:
     view.require(kind)
     # Every measure is symmetric, so each pair is read from the row that more pairs can share.
@@ -105,57 +99,41 @@ def similarities(
         owners[:] = [shard_of(name, shards) for name in names]
     for index in np.flatnonzero(np.bincount(owners[pairs[:, 0]])).tolist():
         reader = view.shards[index]
-        found = reader.ids(kind, names)
-        dense = np.array([-1 if id is None else id for id in found] if None in found else found)
-        ids = dense.take(pairs)
-        at = np.flatnonzero((owners[pairs[:, 0]] == index) & (ids[:, 0] >= 0) & (ids[:, 1] >= 0))
-        table = _read_sums(reader, kind, ids[at, 0], ids[at, 1])
+        found = reader.ordinals(kind, names)
+        known = np.array(
+            [-1 if ordinal is None else ordinal for ordinal in found] if None in found else found
+        )
+        ordinals = known.take(pairs)
+        at = np.flatnonzero(
+            (owners[pairs[:, 0]] == index) & (ordinals[:, 0] >= 0) & (ordinals[:, 1] >= 0)
+        )
+        table = reader.pairs(kind, ordinals[at, 0], ordinals[at, 1])
         overlaps[at], shared = table[0], table[0] > 0
         at, sums = at[shared], Sums(*table.compress(shared, axis=1))
-        values[at] = measure_pairs(view, reader, kind, ids[at, 0], ids[at, 1], sums, measure)
+        values[at] = measure_pairs(
+            view, reader, kind, ordinals[at, 0], ordinals[at, 1], sums, asked.measure
+        )
 
     # This is twice as quick as calling `Similarity` for each.
     fields = zip(values.tolist(), overlaps.tolist(), repeat(None))
     results = list(map(tuple.__new__, repeat(Similarity), fields))
-    for pair in np.flatnonzero(np.isnan(values) | (overlaps < min_overlap)).tolist():
+    for pair in np.flatnonzero(np.isnan(values) | (overlaps < asked.min_overlap)).tolist():
         n = results[pair].overlap
-        results[pair] = UNKNOWN if n < 0 else _undefined(n, measure, min_overlap)
+        results[pair] = UNKNOWN if n < 0 else _undefined(n, asked)
     return results
 
 
-def _read_sums(reader: ShardReader, kind: Kind, a: Array, b: Array) -> Array:
-    """The six sums of each pair as a column, where n is -1 if either id has no ratings."""
-    table = np.zeros((6, len(a)), np.int64)
-    alone = np.ones(len(a), bool)
-    rows, counts = np.unique(a, return_counts=True)
-    for id in rows[counts >= _PAIRS_A_ROW].tolist():
-        at = np.flatnonzero((a == id) & (b != id))
-        alone[at] = False
-        (row,) = reader.rows(kind, [id], only=b[at])
-        cells = positions(b[at], row.partners)
-        table[:, at[cells >= 0]] = row.sums.take(cells[cells >= 0])
-    if len(apart := np.flatnonzero(~alone & (table[0] == 0))):
-        counts = reader.totals(kind, np.concatenate([a[apart], b[apart]]))["count"]
-        table[0, apart] -= (counts.reshape(2, -1) == 0).any(axis=0)
-    rest = np.flatnonzero(alone)
-    for start in range(0, len(rest), _PAIRS_A_READ):
-        at = rest[start : start + _PAIRS_A_READ]
-        found = reader.many_pairs(kind, list(zip(a[at].tolist(), b[at].tolist(), strict=True)))
-        table[:, at] = np.array([sums or NO_SUMS._replace(n=-1) for sums in found]).T
-    return table
-
-
-def _judge(sums: Sums | None, context: Context, measure: Measure, min_overlap: int) -> Similarity:
+def _judge(sums: Sums | None, context: Context, asked: Comparison) -> Similarity:
     if sums is None:
         return UNKNOWN
-    if sums.n >= min_overlap:
-        value = measure.formula(sums, context)
+    if sums.n >= asked.min_overlap:
+        value = asked.measure.formula(sums, context)
         if value == value:
             return Similarity(float(value), sums.n, None)
-    return _undefined(sums.n, measure, min_overlap)
+    return _undefined(sums.n, asked)
 
 
-def _undefined(overlap: int, measure: Measure, min_overlap: int) -> Similarity:
-    if overlap < max(min_overlap, measure.least_overlap):
+def _undefined(overlap: int, asked: Comparison) -> Similarity:
+    if overlap < max(asked.min_overlap, asked.measure.least_overlap):
         return Similarity(None, overlap, "too_few_shared" if overlap else "no_overlap")
     return Similarity(None, overlap, "constant_ratings")

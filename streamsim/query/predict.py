@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamsim.events.columns import Array
 from streamsim.events.ids import KINDS, Kind
 from streamsim.format import ratings
+from streamsim.format.state import State
 from streamsim.measures.formulas import pearson
 from streamsim.measures.sums import Sums, comoments
 from streamsim.query.ranking import best
-from streamsim.query.reader import ShardReader
-from streamsim.query.scoring import Array, positions, shrunk
+from streamsim.query.reader import Reader
+from streamsim.query.scoring import shrunk
 from streamsim.query.view import View
-from streamsim.store.shard import State, pairs
+from streamsim.store.requests import together
 
 METHODS = ("baseline", "means")
 NEIGHBORS = 40
@@ -46,24 +48,29 @@ class Prediction(NamedTuple):
 class _Evidence:
     """What one shard holds about a user and an item. Each pair is indexed by kind."""
 
-    def __init__(self, reader: ShardReader, names: tuple[bytes, bytes]) -> None:
+    def __init__(self, reader: Reader, names: tuple[bytes, bytes]) -> None:
         self.reader = reader
-        self.ids = [reader.id(kind, names[kind]) for kind in KINDS]
-        keys = reader.keys
-        numbers = (-1 if id is None else id for id in self.ids)
-        stored, state, *ends = reader.read(
-            ("MGET", *map(bytes.__mod__, keys.ratings, numbers)),
-            ("HGETALL", keys.state),
-            *ratings.ask_range(keys.histogram),
+        self.ordinals = [reader.ordinal(kind, names[kind]) for kind in KINDS]
+        reads, known = reader.reads, [-1 if each is None else each for each in self.ordinals]
+        lists = (reads.lists(kind, [known[kind]]) for kind in KINDS)
+        *stored, found, self.range = reader.ask(
+            together(*lists, reads.checkpoint, reads.rating_range)
         )
-        self.lists = [ratings.current(each or b"") for each in stored]
-        self.state = State.parse(pairs(state))
-        self.range = ratings.parse_range(ends)
+        self.lists = [ratings.current(each) for (each,) in stored]
+        self.state: State = found.state
 
 
-def predict(
-    view: View, names: tuple[bytes, bytes], by: Kind | None, method: str, k: int, shrinkage: float
-) -> Prediction:
+class Predicting(NamedTuple):
+    """How the caller wants it done."""
+
+    by: Kind | None
+    method: str
+    k: int
+    shrinkage: float
+
+
+def predict(view: View, names: tuple[bytes, bytes], asked: Predicting) -> Prediction:
+    by, method, k, shrinkage = asked
     kinds = view.settings.kinds if by is None else (by,)
     view.require(kinds[0])
     readers = [view.owner(names[kind]) for kind in kinds]
@@ -92,7 +99,7 @@ def predict(
 
 
 class _Nearest(NamedTuple):
-    ids: Array
+    ordinals: Array
     steps: Array
     """Their ratings of what is being predicted."""
     weights: Array
@@ -101,26 +108,28 @@ class _Nearest(NamedTuple):
 
 def _nearest(evidence: _Evidence, kind: Kind, k: int, shrinkage: float) -> _Nearest:
     """The k most similar that have the rating, if they are positively correlated."""
-    reader, id, raters = evidence.reader, evidence.ids[kind] or 0, evidence.lists[kind.other]
-    ids = raters["id"].astype(int)
-    (row,) = reader.rows(kind, [id], only=ids)
-    cells = positions(ids, row.partners)
-    shared, itself = cells >= 0, ids == id
-    table = np.zeros((6, len(ids)), np.int64)
-    table[:, shared] = row.sums.take(cells[shared])
+    reader, ordinal, raters = (
+        evidence.reader,
+        evidence.ordinals[kind] or 0,
+        evidence.lists[kind.other],
+    )
+    ordinals = raters["other"].astype(int)
+    table, itself = reader.part_of_row(kind, ordinal, ordinals), ordinals == ordinal
     if itself.any():  # the rating is known already, and is the best evidence that there is
         own = evidence.lists[kind]["steps"].astype(int)
         table[:, itself] = np.c_[list(Sums.with_itself(len(own), own.sum(), own @ own))]
     values = np.where(itself, 1.0, pearson(Sums(*table)))
     weights = shrunk(values, table[0], shrinkage)
-    chosen, _ = best(reader, kind, ids, np.where(weights > 0, weights, np.nan), k)
-    return _Nearest(ids[chosen], raters["steps"][chosen], weights[chosen], Sums(*table[:, chosen]))
+    chosen, _ = best(reader, kind, ordinals, np.where(weights > 0, weights, np.nan), k)
+    return _Nearest(
+        ordinals[chosen], raters["steps"][chosen], weights[chosen], Sums(*table[:, chosen])
+    )
 
 
 def _bias(evidence: _Evidence, kind: Kind, mean: float) -> float:
     """How far above the mean one side's ratings are, allowing for what they are ratings of."""
     own = evidence.lists[kind]
-    totals = evidence.reader.totals(kind.other, own["id"].astype(int))
+    totals = evidence.reader.totals(kind.other, own["other"].astype(int))
     rough = (totals["sum"] - mean * totals["count"]) / (totals["count"] + _ROUGH_BIAS_PRIOR)
     # Sorted, so that the sum's last bits do not depend on the order of arrival.
     return float(np.sort(own["steps"] - mean - rough).sum() / (len(own) + _BIAS_PRIOR))
@@ -145,11 +154,11 @@ def _from_offsets(nearest: _Nearest, evidence: _Evidence, baseline: float) -> fl
 
 def _from_means(nearest: _Nearest, evidence: _Evidence, kind: Kind) -> float:
     """This side's mean, plus how far the neighbours' ratings are above their own means."""
-    ids, steps, weights, _ = nearest
+    ordinals, steps, weights, _ = nearest
     own = evidence.lists[kind]["steps"]
     mean = int(own.sum(dtype=np.int64)) / len(own)
-    if not len(ids):
+    if not len(ordinals):
         return mean
-    totals = evidence.reader.totals(kind, ids)
+    totals = evidence.reader.totals(kind, ordinals)
     means = np.where(totals["count"] > 0, totals["sum"] / np.maximum(totals["count"], 1), steps)
     return mean + float((weights * (steps - means)).sum() / weights.sum())

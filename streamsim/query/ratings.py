@@ -3,19 +3,16 @@
 from streamsim.events.ids import Kind
 from streamsim.format import ratings
 from streamsim.query.view import View
-from streamsim.store.scripts import Script
-
-_SHORTER = Script("shorter")
 
 
 def steps_of(view: View, kind: Kind, name: bytes) -> dict[bytes, int]:
     """A user's or an item's ratings, in steps."""
     reader = view.owner(name)
-    id = reader.id(kind, name)
-    if id is None:
+    ordinal = reader.ordinal(kind, name)
+    if ordinal is None:
         return {}
-    records = ratings.current(reader.lists(kind, [id])[0])
-    names = reader.names(kind.other, records["id"].tolist())
+    records = ratings.current(reader.lists(kind, [ordinal])[0])
+    names = reader.names(kind.other, records["other"].tolist())
     return dict(zip(names, records["steps"].tolist(), strict=True))
 
 
@@ -26,12 +23,17 @@ def ratings_of(view: View, kind: Kind, name: bytes) -> dict[str, float]:
     return {other.decode(): to_rating(steps) for other, steps in found}
 
 
+def rated(view: View, kind: Kind) -> list[str]:
+    """All that have a rating, in order."""
+    reader = view.shards[0]
+    counts = reader.ask(reader.reads.all_totals(kind))["count"]
+    return sorted(map(bytes.decode, reader.names(kind, counts.nonzero()[0].tolist())))
+
+
 def rating(view: View, user: bytes, item: bytes) -> float | None:
     reader = view.owner(user)
-    ids = reader.id(Kind.USER, user), reader.id(Kind.ITEM, item)
-    if None in ids:
+    of_user, of_item = reader.ordinal(Kind.USER, user), reader.ordinal(Kind.ITEM, item)
+    if of_user is None or of_item is None:
         return None
-    keys = map(bytes.__mod__, reader.keys.ratings, ids)
-    ((side, stored),) = reader.read(("EVALSHA", _SHORTER.sha, 2, *keys))
-    steps = ratings.find(stored, ids[1 - side])
+    steps = reader.ask(reader.reads.rating(of_user, of_item))
     return None if steps is None else view.settings.precision.to_rating(steps)

@@ -1,236 +1,195 @@
-"""Reading one shard, with a bounded cache of its ids and page routes.
+"""The one source of a shard's pairs and rows, and of the names and totals that go with them.
 
 Every read also fetches the shard's *stamp*, which changes when anything cached could be wrong:
 after an erasure, a rebuild or a drop, and before the first write after Redis has restarted or
 failed over. The query is then started again, with empty caches.
 """
 
-import struct
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamsim.events.ids import Kind
-from streamsim.format import pages, ratings
-from streamsim.format.pages import NO_LIMIT, PAIR, Route, Row
-from streamsim.format.ratings import TOTALS
+from streamsim.events.columns import Array, positions
+from streamsim.events.ids import KINDS, Kind
+from streamsim.format import pages
+from streamsim.format.pages import WHOLE, Route, Row
+from streamsim.format.state import Halt
 from streamsim.measures.formulas import Context
-from streamsim.measures.sums import Sums
-from streamsim.store.link import Command
-from streamsim.store.shard import Halt, Shard
+from streamsim.measures.sums import NO_SUMS, Sums
+from streamsim.query import routing
+from streamsim.query.cache import Cache, StaleError
+from streamsim.store.reads import Cell
+from streamsim.store.requests import Request, T, together
+from streamsim.store.shard import Shard
 
-CACHED = 250_000
 _MEMOS = 2000
-_DENSE_IDS = 16
-_WHOLE = (0,)
-_pack_ids = struct.Struct("<II").pack
+_PAIRS_A_ROW = 12  # from this many pairs with one ordinal in common, reading its pages is cheaper
+_PAIRS_A_READ = 2000
 
 
-class StaleError(Exception):
-    """The shard has changed in a way that voids what was cached."""
-
-
-class ShardReader:
+class Reader:
     def __init__(self, shard: Shard) -> None:
         self.shard = shard
-        self.keys = shard.keys
-        stamp, halt = shard.link.batch(
-            [("GET", self.keys.stamp), ("HGET", self.keys.state, "lost")]
-        )
-        self.stamp: bytes | None = stamp
-        self.damaged = int(halt or 0) == Halt.DAMAGED
-        self._ids: tuple[dict[bytes, int], ...] = ({}, {})
-        self._names: tuple[dict[int, bytes], ...] = ({}, {})
-        self._routes: tuple[dict[int, Route], ...] = ({}, {})
+        self.reads = shard.reads
+        self.stamp, found = shard.link.ask(together(self.reads.stamp, self.reads.checkpoint))
+        self.damaged = found.state.lost == Halt.DAMAGED
+        self._ordinals: list[Cache[bytes, int]] = [Cache() for _ in KINDS]
+        self._names: list[Cache[int, bytes]] = [Cache() for _ in KINDS]
+        self._routes: list[Cache[int, Route]] = [Cache() for _ in KINDS]
         self._memo: tuple[bytes | None, dict[Any, Any]] = None, {}
 
-    def read(self, *commands: Command) -> list[Any]:
-        *replies, stamp = self.shard.link.batch([*commands, ("GET", self.keys.stamp)])
+    def ask(self, request: Request[T]) -> T:
+        *replies, stamp = self.shard.link.batch([*request.commands, *self.reads.stamp.commands])
         if stamp != self.stamp:
             raise StaleError
-        return replies
+        return request.parse(replies)
 
     def memo(self) -> dict[Any, Any]:
         """A place for results that hold only until a worker next writes to the shard."""
-        (serial,) = self.read(("HGET", self.keys.state, "serial"))
+        serial = self.ask(self.reads.serial)
         written, memo = self._memo
         if serial != written or len(memo) > _MEMOS:
             self._memo = serial, (memo := {})
         return memo
 
-    def id(self, kind: Kind, name: bytes) -> int | None:
-        return self.ids(kind, [name])[0]
+    def ordinal(self, kind: Kind, name: bytes) -> int | None:
+        return self.ordinals(kind, [name])[0]
 
-    def ids(self, kind: Kind, names: Sequence[bytes]) -> list[int | None]:
-        """The dense ids, with `None` for names that have none."""
-        return self._through(self._ids[kind], self.keys.ids[kind], names, int)
+    def ordinals(self, kind: Kind, names: Sequence[bytes]) -> list[int | None]:
+        """With `None` for names that have none."""
+        return self._through(self._ordinals[kind], self.reads.ordinals, kind, names)
 
-    def known_ids(self, kind: Kind, names: Iterable[bytes]) -> NDArray[Any]:
-        return np.array([id for id in self.ids(kind, list(names)) if id is not None], int)
+    def known_ordinals(self, kind: Kind, names: Iterable[bytes]) -> Array:
+        return np.array(
+            [each for each in self.ordinals(kind, list(names)) if each is not None], int
+        )
 
-    def names(self, kind: Kind, ids: Sequence[int]) -> list[bytes]:
-        names = self._through(self._names[kind], self.keys.names[kind], ids, bytes)
+    def names(self, kind: Kind, ordinals: Sequence[int]) -> list[bytes]:
+        names = self._through(self._names[kind], self.reads.names, kind, ordinals)
         if None in names:
             raise StaleError
         return names
 
+    def lists(self, kind: Kind, ordinals: Sequence[int]) -> list[bytes]:
+        """Of ratings, for `format.ratings`."""
+        return self.ask(self.reads.lists(kind, ordinals))
+
+    def totals(self, kind: Kind, ordinals: Array) -> Array:
+        """Each one's count, sum and sum of squares."""
+        return self.ask(self.reads.totals(kind, ordinals))
+
     def pair(self, kind: Kind, a: bytes, b: bytes) -> Sums | None:
-        """The sums of two ids, or `None` if either has no ratings."""
-        cached = self._ids[kind]
+        """Their sums, or `None` if either has no ratings."""
+        cached = self._ordinals[kind]
         row, partner = cached.get(a), cached.get(b)
         if row is None or partner is None:
-            row, partner = self.ids(kind, [a, b])
+            row, partner = self.ordinals(kind, [a, b])
             if row is None or partner is None:
                 return None
-        route, command = self._ask_pair(kind, row, partner)
-        return self._pair_answer(kind, row, partner, route, self.shard.link.call(*command))
+        route, request = self._cell(kind, row, partner)
+        return self._sums(kind, row, partner, route, self.shard.link.ask(request))
 
     def pair_in_context(
         self, kind: Kind, a: bytes, b: bytes, step: float
     ) -> tuple[Sums | None, Context]:
         """`pair` and the totals, in one round trip."""
-        row, partner = self.ids(kind, [a, b])
+        row, partner = self.ordinals(kind, [a, b])
         if row is None or partner is None:
             return None, Context()
-        route, command = self._ask_pair(kind, row, partner)
-        totals = (self._ask_totals(kind, id, id + 1) for id in (row, partner))
-        reply, *sides, features = self.shard.link.batch(
-            [command, *totals, self._ask_features(kind)]
+        route, request = self._cell(kind, row, partner)
+        totals = (self.reads.count_and_sum(kind, each) for each in (row, partner))
+        cell, (count_a, sum_a), (count_b, sum_b), features = self.shard.link.ask(
+            together(request, *totals, self.reads.rated(kind.other))
         )
-        (count_a, sum_a), (count_b, sum_b) = map(ratings.count_and_sum, sides)
-        context = Context(step, count_a, count_b, sum_a, sum_b, int(features or 0))
-        return self._pair_answer(kind, row, partner, route, reply), context
+        context = Context(step, count_a, count_b, sum_a, sum_b, features)
+        return self._sums(kind, row, partner, route, cell), context
 
-    def many_pairs(self, kind: Kind, ids: Sequence[tuple[int, int]]) -> list[Sums | None]:
-        asked = [self._ask_pair(kind, *pair) for pair in ids]
-        replies = self.shard.link.batch([command for _, command in asked])
-        return [
-            self._pair_answer(kind, *pair, route, reply)
-            for pair, (route, _), reply in zip(ids, asked, replies, strict=True)
-        ]
+    def pairs(self, kind: Kind, a: Array, b: Array) -> Array:
+        """The six sums of each pair as a column, where n is -1 if either has no ratings."""
+        table = np.zeros((6, len(a)), np.int64)
+        alone = np.ones(len(a), bool)
+        rows, counts = np.unique(a, return_counts=True)
+        for row in rows[counts >= _PAIRS_A_ROW].tolist():
+            at = np.flatnonzero((a == row) & (b != row))
+            alone[at] = False
+            table[:, at] = self.part_of_row(kind, row, b[at])
+        if len(apart := np.flatnonzero(~alone & (table[0] == 0))):
+            counts = self.totals(kind, np.concatenate([a[apart], b[apart]]))["count"]
+            table[0, apart] -= (counts.reshape(2, -1) == 0).any(axis=0)
+        rest = np.flatnonzero(alone)
+        for start in range(0, len(rest), _PAIRS_A_READ):
+            at = rest[start : start + _PAIRS_A_READ]
+            found = self._each_pair(kind, list(zip(a[at].tolist(), b[at].tolist(), strict=True)))
+            table[:, at] = np.array([sums or NO_SUMS._replace(n=-1) for sums in found]).T
+        return table
 
-    def rows(
-        self, kind: Kind, rows: Sequence[int], only: NDArray[Any] | None = None
-    ) -> Iterator[Row]:
+    def part_of_row(self, kind: Kind, row: int, partners: Array) -> Array:
+        """The six sums with each of these partners as a column."""
+        ((stored, sums),) = self.rows(kind, [row], only=partners)
+        cells, table = positions(partners, stored), np.zeros((6, len(partners)), np.int64)
+        table[:, cells >= 0] = sums.take(cells[cells >= 0])
+        return table
+
+    def rows(self, kind: Kind, rows: Sequence[int], only: Array | None = None) -> Iterator[Row]:
         """Whole rows, or at least their pages for the partners in `only`. Decoded one at a time."""
         while True:
-            routes = [self._routes[kind].get(row, _WHOLE) for row in rows]
-            wanted = [_ranges(route, only) for route in routes]
-            base, tail = self.keys.base[kind], self.keys.tail[kind]
+            routes = [self._routes[kind].get(row, WHOLE) for row in rows]
+            wanted = [routing.ranges_with(route, only) for route in routes]
             places = [(row, lo) for row, some in zip(rows, wanted, strict=True) for lo, _ in some]
-            values = iter(self._strings(key % place for place in places for key in (base, tail)))
-            found = [[(next(values), next(values)) for _ in ranges] for ranges in wanted]
-            misrouted = {
+            stored = iter(self.ask(self.reads.pages(kind, places)))
+            found = [[next(stored) for _ in ranges] for ranges in wanted]
+            missed = {
                 row: route
                 for row, route, ranges, some in zip(rows, routes, wanted, found, strict=True)
                 for (_, hi), (base, _) in zip(ranges, some, strict=True)
-                if (pages.upper_bound(base) != hi if base else route != _WHOLE)
+                if routing.missed_page(route, hi, base)
             }
-            if not misrouted:
+            if not missed:
                 return (pages.row_sums([page for page in some if page[0]]) for some in found)
-            self._reroute(kind, misrouted)
+            self._reroute(kind, missed)
 
-    def lists(self, kind: Kind, ids: Sequence[int]) -> list[bytes]:
-        """The stored lists of ratings, for `ratings.current`."""
-        stored = self._strings(map(self.keys.ratings[kind].__mod__, ids))
-        return [value or b"" for value in stored]
+    def _each_pair(self, kind: Kind, pairs: Sequence[tuple[int, int]]) -> list[Sums | None]:
+        routes, requests = zip(*(self._cell(kind, *pair) for pair in pairs), strict=True)
+        cells = zip(pairs, routes, self.shard.link.ask(together(*requests)), strict=True)
+        return [self._sums(kind, *pair, route, cell) for pair, route, cell in cells]
 
-    def totals(self, kind: Kind, ids: NDArray[Any]) -> NDArray[np.void]:
-        """Each id's count, sum and sum of squares."""
-        return self._totals(kind, ids)[0]
+    def _cell(self, kind: Kind, row: int, partner: int) -> tuple[Route, Request[Cell]]:
+        route = self._routes[kind].get(row, WHOLE)
+        return route, self.reads.cell(kind, routing.place_of(row, route, partner), partner)
 
-    def totals_and_features(self, kind: Kind, ids: NDArray[Any]) -> tuple[NDArray[np.void], int]:
-        """The same, and how many of the other kind have a rating."""
-        totals, (features,) = self._totals(kind, ids, self._ask_features(kind))
-        return totals, int(features or 0)
-
-    def _totals(
-        self, kind: Kind, ids: NDArray[Any], *also: Command
-    ) -> tuple[NDArray[np.void], list[Any]]:
-        end = int(ids.max(initial=0)) + 1
-        if end <= _DENSE_IDS * (len(ids) + 1):  # the gaps between them are not worth finding
-            spans, at = [(0, end)], ids
-        else:
-            spans = ratings.spans(np.sort(ids))
-            los, his = np.array(spans).T
-            at = ids + ((his - los).cumsum() - his).take(his.searchsorted(ids, "right"))
-        replies = self.read(*(self._ask_totals(kind, lo, hi) for lo, hi in spans), *also)
-        # Ids are issued before their totals are written, so the string may end early.
-        stored = b"".join(
-            reply.ljust((hi - lo) * TOTALS.itemsize, b"\0")
-            for (lo, hi), reply in zip(spans, replies, strict=False)
-        )
-        return np.frombuffer(stored, TOTALS).take(at), replies[len(spans) :]
-
-    def _ask_totals(self, kind: Kind, lo: int, hi: int) -> Command:
-        return "GETRANGE", self.keys.totals[kind], lo * TOTALS.itemsize, hi * TOTALS.itemsize - 1
-
-    def _ask_features(self, kind: Kind) -> Command:
-        return "HGET", self.keys.state, kind.other.plural
-
-    def _strings(self, keys: Iterable[bytes]) -> list[Any]:
-        values: list[Any] = self.shard.link.call("MGET", *keys, self.keys.stamp)
-        if values.pop() != self.stamp:
+    def _sums(self, kind: Kind, row: int, partner: int, route: Route, cell: Cell) -> Sums | None:
+        if cell.stamp != self.stamp:
             raise StaleError
-        return values
-
-    def _through(
-        self, cache: dict[Any, Any], key: bytes, wanted: Sequence[Any], parse: Any
-    ) -> list[Any]:
-        values = list(map(cache.get, wanted))
-        if None not in values:
-            return values
-        missing = [each for each, value in zip(wanted, values, strict=True) if value is None]
-        (stored,) = self.read(("HMGET", key, *missing))
-        found = {each: parse(value) for each, value in zip(missing, stored, strict=True) if value}
-        if len(cache) > CACHED:
-            cache.clear()
-        cache.update(found)
-        return list(map(found.get, wanted, values))
-
-    def _ask_pair(self, kind: Kind, row: int, partner: int) -> tuple[Route, Command]:
-        keys, route = self.keys, self._routes[kind].get(row, _WHOLE)
-        place = row, route[bisect_right(route, partner) - 1]
-        page = keys.base[kind] % place, keys.tail[kind] % place
-        ids = _pack_ids(partner, row)
-        return route, (b"EVALSHA", PAIR.sha, b"4", keys.stamp, *page, keys.totals[kind], ids)
-
-    def _pair_answer(
-        self, kind: Kind, row: int, partner: int, route: Route, reply: Any
-    ) -> Sums | None:
-        stamp, form, cell, entries, known = reply
-        if stamp != self.stamp:
-            raise StaleError
-        if form is None or (not form and route != _WHOLE):
+        if cell.sums.n:
+            return cell.sums
+        if routing.missed_cell(route, cell):
             self._reroute(kind, {row: route})
-            return self.many_pairs(kind, [(row, partner)])[0]
-        sums = pages.pair_sums(form, cell, entries)
-        if sums.n or not known:
-            return sums if known else None
+            return self._each_pair(kind, [(row, partner)])[0]
+        if not cell.both_rated:
+            return None
         if row == partner:
             n, _, x, xx = self.totals(kind, np.array([row]))[0].item()
             return Sums.with_itself(n, x, xx) if n else None
-        if entries:  # they cancel out, so either may have lost its last rating
-            return sums if self.totals(kind, np.array([row, partner]))["count"].all() else None
-        return sums
+        if cell.has_entries and not self.totals(kind, np.array([row, partner]))["count"].all():
+            return None  # the entries cancel out because one has lost its last rating
+        return cell.sums
 
-    def _reroute(self, kind: Kind, failed: dict[int, Route]) -> None:
+    def _reroute(self, kind: Kind, missed: dict[int, Route]) -> None:
         """Learn the routes of rows whose pages were not where these ones said."""
-        (stored,) = self.read(("HMGET", self.keys.routes[kind], *failed))
-        routes = dict(zip(failed, map(pages.parse_route, stored), strict=True))
-        if routes == failed:
+        routes = self.ask(self.reads.routes(kind, list(missed)))
+        if self._routes[kind].learn(missed, routes) == missed:
             raise StaleError  # the row was removed and has come back, or a page is missing
-        if len(self._routes[kind]) > CACHED:
-            self._routes[kind].clear()
-        self._routes[kind].update(routes)
 
-
-def _ranges(route: Route, only: NDArray[Any] | None) -> list[tuple[int, int]]:
-    """The partner ranges of a row's pages, or of those that these partners are in."""
-    ranges = list(zip(route, [*route[1:], NO_LIMIT], strict=True))
-    if only is None or len(ranges) == 1:
-        return ranges
-    return [ranges[at - 1] for at in np.unique(np.searchsorted(route, only, "right"))]
+    def _through(
+        self,
+        cache: Cache[Any, Any],
+        read: Callable[..., Request[Any]],
+        kind: Kind,
+        keys: Sequence[Any],
+    ) -> list[Any]:
+        values, missing = cache.look_up(keys)
+        if missing:
+            found = cache.learn(missing, self.ask(read(kind, missing)))
+            return list(map(found.get, keys, values))
+        return values

@@ -12,7 +12,7 @@ from streamsim.measures.formulas import Measure
 from streamsim.query.affinity import BLEND, Profile
 from streamsim.query.by_items import by_items
 from streamsim.query.by_users import by_users
-from streamsim.query.ranking import Selection
+from streamsim.query.ranking import Filter, Selection
 from streamsim.query.view import View
 
 
@@ -27,28 +27,29 @@ class Recommendation(NamedTuple):
     label: str | None
 
 
-def recommend(
-    view: View,
-    user: bytes | None,
-    ratings: Mapping[Id, float],
-    selection: Selection,
-    by: Kind | None,
-    measure: Measure | None,
-) -> list[Recommendation]:
-    kind = view.settings.kinds[0] if by is None else by
+class Wanted(NamedTuple):
+    """Whom the caller wants items for: a user, or else a visitor with these ratings."""
+
+    user: bytes | None
+    ratings: Mapping[Id, float]
+    by: Kind | None
+    measure: Measure | None
+
+
+def recommend(view: View, wanted: Wanted, selection: Selection) -> list[Recommendation]:
+    kind = view.settings.kinds[0] if wanted.by is None else wanted.by
     view.require(kind)
-    profile = _profile(view, user) if user else _visitor(view, ratings)
-    find = by_users if kind is Kind.USER else by_items
-    scored = find(view, profile, selection, measure or BLEND) if len(profile.items) else []
+    profile = _profile(view, wanted.user) if wanted.user else _visitor(view, wanted.ratings)
+    find, shown = by_users if kind is Kind.USER else by_items, Filter(view, Kind.ITEM, selection)
+    scored = find(view, profile, shown, wanted.measure or BLEND) if len(profile.items) else []
     found = [
         (name, score, list(map(bytes.decode, because)), f"similar_{kind.plural}")
         for name, score, because in scored
     ]
     if len(found) < selection.end:
-        barred = {*selection.exclude, *view.hidden(Kind.ITEM), *(each.name for each in scored)}
-        barred.update(profile.reader.names(Kind.ITEM, profile.items.tolist()))
-        popular = _popular(view, selection.end + len(barred), selection)
-        found += [(name, 0.0, [], "popular") for name in popular if name not in barred]
+        own = profile.reader.names(Kind.ITEM, profile.items.tolist())
+        popular = shown.popular([*own, *(each.name for each in scored)])
+        found += [(name, 0.0, [], "popular") for name in popular]
     found = found[selection.offset : selection.end]
     labels = view.labels(Kind.ITEM, [each[0] for each in found])
     return [
@@ -59,10 +60,12 @@ def recommend(
 
 def _profile(view: View, user: bytes) -> Profile:
     reader = view.owner(user)
-    id = reader.id(Kind.USER, user)
-    records = current(b"" if id is None else reader.lists(Kind.USER, [id])[0])
+    ordinal = reader.ordinal(Kind.USER, user)
+    records = current(b"" if ordinal is None else reader.lists(Kind.USER, [ordinal])[0])
     steps = records["steps"].astype(int)
-    return Profile(reader, id, records["id"].astype(int), steps, len(steps), int(steps.sum()))
+    return Profile(
+        reader, ordinal, records["other"].astype(int), steps, len(steps), int(steps.sum())
+    )
 
 
 def _visitor(view: View, ratings: Mapping[Id, float]) -> Profile:
@@ -70,19 +73,12 @@ def _visitor(view: View, ratings: Mapping[Id, float]) -> Profile:
         raise InputError("ratings must map items to ratings, as in {'dune': 4.5}")
     reader, to_steps = view.shards[0], view.settings.precision.to_steps
     given = {to_name(item): to_steps(rating) for item, rating in ratings.items()}
-    ids = reader.ids(Kind.ITEM, list(given))
-    known = [(id, steps) for id, steps in zip(ids, given.values(), strict=True) if id is not None]
+    ordinals = reader.ordinals(Kind.ITEM, list(given))
+    known = [
+        (ordinal, steps)
+        for ordinal, steps in zip(ordinals, given.values(), strict=True)
+        if ordinal is not None
+    ]
     items, steps = np.array(known, int).reshape(-1, 2).T
-    rated = reader.totals(Kind.ITEM, items)["count"] > 0  # an id outlasts its last rating
+    rated = reader.totals(Kind.ITEM, items)["count"] > 0  # an ordinal outlasts its last rating
     return Profile(reader, None, items[rated], steps[rated], len(given), sum(given.values()))
-
-
-def _popular(view: View, count: int, selection: Selection) -> list[bytes]:
-    """The most rated items first, with ties in order of id."""
-    reader = view.shards[0]
-    if selection.among is None:
-        return list(reader.read(("ZRANGE", reader.keys.popular, 0, count - 1))[0])
-    among = list(set(selection.among))
-    (scores,) = reader.read(("ZMSCORE", reader.keys.popular, *among)) if among else [[]]
-    rated = ((float(score), name) for score, name in zip(scores, among, strict=True) if score)
-    return [name for _, name in sorted(rated)]

@@ -1,30 +1,43 @@
 """Applying a measure to many pairs, reading whatever it needs besides their sums."""
 
-from typing import Any, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from streamsim.events.columns import Array, positions
 from streamsim.events.ids import Kind
+from streamsim.events.options import number, whole
 from streamsim.format import ratings
-from streamsim.measures.formulas import Context, Measure, adjusted_cosine
+from streamsim.measures.formulas import Context, Measure, measure_named
 from streamsim.measures.sums import Sums, correlation
-from streamsim.query.reader import ShardReader
+from streamsim.query.reader import Reader
 from streamsim.query.view import View
+from streamsim.store.requests import together
 
-Array: TypeAlias = NDArray[Any]
+
+class Comparison(NamedTuple):
+    """How the caller wants pairs measured."""
+
+    measure: Measure
+    min_overlap: int
+    shrinkage: float = 0
+
+    @classmethod
+    def of(cls, metric: str, min_overlap: int, shrinkage: float = 0) -> "Comparison":
+        overlap = whole("min_overlap", min_overlap) or 1
+        return cls(measure_named(metric), overlap, number("shrinkage", shrinkage))
 
 
 def needs_ratings(kind: Kind, measure: Measure) -> bool:
-    return kind is Kind.ITEM and measure.formula is adjusted_cosine
+    return kind is Kind.ITEM and measure.centres_on_users
 
 
 def measure_pairs(
-    view: View, reader: ShardReader, kind: Kind, a: Array, b: Array, sums: Sums, measure: Measure
+    view: View, reader: Reader, kind: Kind, a: Array, b: Array, sums: Sums, measure: Measure
 ) -> Array:
-    """The values for pairs of dense ids that share a rating.
+    """The values for pairs of ordinals that share a rating.
 
-    `a` may be one id for them all or, for a visitor who has no id, one record of totals.
+    `a` may be one for them all or, for a visitor who has none, one record of totals.
     """
     if needs_ratings(kind, measure):
         a = np.broadcast_to(a, b.shape)
@@ -35,9 +48,8 @@ def measure_pairs(
     context = view.context
     if measure.needs_totals:
         visitor = a.dtype == ratings.TOTALS
-        totals, features = reader.totals_and_features(
-            kind, b if visitor else np.concatenate([b, a])
-        )
+        asked = reader.reads.totals(kind, b if visitor else np.concatenate([b, a]))
+        totals, features = reader.ask(together(asked, reader.reads.rated(kind.other)))
         of_a, of_b = a if visitor else totals[len(b) :], totals[: len(b)]
         sides = of_a["count"], of_b["count"], of_a["sum"], of_b["sum"]
         context = Context(context.step, *sides, features).raised_to(sums)
@@ -49,33 +61,24 @@ def shrunk(values: Array, overlap: Array, shrinkage: float) -> Array:
     return values * overlap / (overlap + shrinkage) if shrinkage else values
 
 
-def positions(wanted: Array, among: Array) -> Array:
-    """Where each wanted id is among some others, or -1 if it is not."""
-    place = np.empty(max(wanted.max(initial=0), among.max(initial=0)) + 1, np.intp)
-    place[wanted] = -1
-    place[among] = np.arange(len(among))
-    found: Array = place.take(wanted)
-    return found
-
-
-def _adjusted_cosine_of_items(reader: ShardReader, item: int, partners: Array) -> Array:
+def _adjusted_cosine_of_items(reader: Reader, item: int, partners: Array) -> Array:
     """The means to subtract are the raters', which the sums know nothing of: read the ratings."""
     own = ratings.current(reader.lists(Kind.ITEM, [item])[0])
     # Adding in order of name makes the last bits independent of the order of arrival.
-    names = reader.names(Kind.USER, own["id"].tolist())
+    names = reader.names(Kind.USER, own["other"].tolist())
     own = own[sorted(range(len(names)), key=names.__getitem__)]
     distinct, repeats = np.unique(partners, return_inverse=True)
     if len(distinct) < len(own):
         partner, records = ratings.current_of_many(reader.lists(Kind.ITEM, distinct.tolist()))
-        rater = positions(records["id"], own["id"])
+        rater = positions(records["other"], own["other"])
     else:
-        rater, records = ratings.current_of_many(reader.lists(Kind.USER, own["id"].tolist()))
-        partner = positions(records["id"], distinct)
+        rater, records = ratings.current_of_many(reader.lists(Kind.USER, own["other"].tolist()))
+        partner = positions(records["other"], distinct)
     shared = np.flatnonzero((rater >= 0) & (partner >= 0))
     shared = shared[np.argsort(rater[shared], kind="stable")]
     rater, partner = rater[shared], partner[shared]
 
-    totals = reader.totals(Kind.USER, own["id"].astype(int))
+    totals = reader.totals(Kind.USER, own["other"].astype(int))
     count, total = np.maximum(totals["count"].astype(int), 1)[rater], totals["sum"][rater]
     x, y = (
         (count * steps - total) / count for steps in (own["steps"][rater], records["steps"][shared])

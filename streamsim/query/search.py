@@ -38,12 +38,14 @@ def search(view: View, kind: Kind, text: str, k: int) -> list[Match]:
             yield exact
         labels = islice(scan(catalog.link, catalog.keys.labels[kind]), MOST_SCANNED)
         yield from (name for name, label in labels if wanted in _folded(label))
-        ids = islice(scan(reader.shard.link, reader.keys.ids[kind]), MOST_SCANNED)
-        yield from (name for name, _ in ids if wanted in _folded(name))
+        ordinals = islice(scan(reader.shard.link, reader.shard.keys.ordinals[kind]), MOST_SCANNED)
+        yield from (name for name, _ in ordinals if wanted in _folded(name))
 
     names = list(dict.fromkeys(islice(matching(), max(k, _CANDIDATES))))
-    ids = reader.ids(kind, names)
-    known = {name: id for name, id in zip(names, ids, strict=True) if id is not None}
+    ordinals = reader.ordinals(kind, names)
+    known = {
+        name: ordinal for name, ordinal in zip(names, ordinals, strict=True) if ordinal is not None
+    }
     counts = reader.totals(kind, np.array(list(known.values()), int))["count"].tolist()
     rated = ((name != exact, -n, name) for name, n in zip(known, counts, strict=True) if n)
     ranked = sorted(rated)[:k]

@@ -2,19 +2,20 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, TypeVar
-
-from numpy.typing import NDArray
+from typing import Concatenate, ParamSpec, TypeVar
 
 from streamsim.errors import DamageError, SettingsError
+from streamsim.events.columns import Array
 from streamsim.events.ids import Kind
 from streamsim.events.precision import Rounding
 from streamsim.format.definition import Definition
+from streamsim.format.keys import shard_of
 from streamsim.measures.formulas import Context
-from streamsim.query.reader import CACHED, ShardReader, StaleError
+from streamsim.query.cache import Cache, StaleError
+from streamsim.query.reader import Reader
 from streamsim.store import display
 from streamsim.store.catalog import Catalog
-from streamsim.store.shard import HALTED, shard_of
+from streamsim.store.shard import HALTED
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -32,51 +33,42 @@ class View:
         self.definition = stored or Definition(catalog.proposed, Rounding.SLIGHT, "none", ())
         self.settings = self.definition.settings
         self.context = Context(self.settings.precision.step)
-        self.shards = [ShardReader(shard) for shard in catalog.shards(self.definition)]
+        self.shards = [Reader(shard) for shard in catalog.shards(self.definition)]
         self._damaged = any(reader.damaged for reader in self.shards)
-        self._labels: tuple[dict[bytes, str | None], ...] = ({}, {})
+        self._labels: tuple[Cache[bytes, str], ...] = Cache(), Cache()
         self._hidden: dict[Kind, set[bytes]] = {}
-        self._hidden_ids: dict[tuple[ShardReader, Kind], NDArray[Any]] = {}
+        self._hidden_ordinals: dict[tuple[Reader, Kind], Array] = {}
         if stored and not all(reader.stamp for reader in self.shards):
             raise StaleError
 
-    def owner(self, name: bytes) -> ShardReader:
+    def owner(self, name: bytes) -> Reader:
         """The shard with an id's row. Every shard has all the ratings."""
         shards = self.shards
         return shards[shard_of(name, len(shards))] if len(shards) > 1 else shards[0]
 
     def labels(self, kind: Kind, names: list[bytes]) -> list[str | None]:
         """Cached like the two below, so good only in a query that also checks a shard's stamp."""
-        cache = self._labels[kind]
-        try:
-            return list(map(cache.__getitem__, names))
-        except KeyError:
-            labels = display.labels(self.catalog, kind, names)
-        if len(cache) > CACHED:
-            cache.clear()
-        cache.update(zip(names, labels, strict=True))
-        return labels
+        labels, missing = self._labels[kind].look_up(names)
+        if missing:
+            found = self._labels[kind].learn(missing, display.labels(self.catalog, kind, missing))
+            labels = list(map(found.get, names, labels))
+        return [label or None for label in labels]
 
     def hidden(self, kind: Kind) -> set[bytes]:
         if kind not in self._hidden:
             self._hidden[kind] = display.hidden(self.catalog, kind)
         return self._hidden[kind]
 
-    def hidden_ids(self, reader: ShardReader, kind: Kind) -> NDArray[Any]:
-        if (reader, kind) not in self._hidden_ids:
-            self._hidden_ids[reader, kind] = reader.known_ids(kind, self.hidden(kind))
-        return self._hidden_ids[reader, kind]
-
-    def check_shown(self, kind: Kind, names: list[bytes]) -> None:
-        """`hidden_ids` misses an id that was hidden before it had a dense one."""
-        if not self.hidden(kind).isdisjoint(names):
-            raise StaleError
+    def hidden_ordinals(self, reader: Reader, kind: Kind) -> Array:
+        if (reader, kind) not in self._hidden_ordinals:
+            self._hidden_ordinals[reader, kind] = reader.known_ordinals(kind, self.hidden(kind))
+        return self._hidden_ordinals[reader, kind]
 
     def require(self, kind: Kind) -> None:
         """Raise unless the space has sound pairs of this kind."""
         if self._damaged:
             for reader in self.shards:
-                reader.read()  # it may have been rebuilt since
+                reader.ask(reader.reads.serial)  # it may have been rebuilt since
             raise DamageError(HALTED)
         if kind not in self.settings.kinds and self.exists:
             raise SettingsError(

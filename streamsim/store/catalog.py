@@ -75,6 +75,19 @@ class Catalog:
             return definition
         raise InputError(f"there is no space {self.name!r} at {self.server.where}; check the name")
 
+    def note(self, name: str) -> str | None:
+        """A field of `meta`."""
+        text = self.link.call("HGET", self.keys.meta, name)
+        return str(text, "utf-8") if text else None
+
+    def set_note(self, name: str, text: str) -> None:
+        self.link.call("HSET", self.keys.meta, name, text)
+
+    def has_keys(self) -> bool:
+        """Whether anything was ever written to it, even before it had a definition."""
+        keys = self.keys
+        return bool(self.read() or self.link.call("EXISTS", keys.log, *keys.labels, *keys.hidden))
+
     def retire_previous(self) -> None:
         """Finish a switch. Workers do this too, in case whoever switched died before it could."""
         if text := self.link.call("HGET", self.keys.meta, "retired"):

@@ -9,7 +9,7 @@ from streamsim.format.entries import Erasure
 from streamsim.format.erasures import decomposed
 from streamsim.format.positions import order
 from streamsim.store.catalog import Catalog
-from streamsim.store.link import Command
+from streamsim.store.requests import Command, fields
 
 _LABELS_A_WRITE = 5000
 
@@ -61,14 +61,14 @@ def hidden_as_stored(catalog: Catalog, kind: Kind) -> set[bytes]:
     return set(catalog.link.call("SMEMBERS", catalog.keys.hidden[kind]))
 
 
-def labels(catalog: Catalog, kind: Kind, names: list[bytes]) -> list[str | None]:
-    stored = catalog.link.call("HMGET", catalog.keys.labels[kind], *names) if names else []
-    return [label.decode() if label else None for label in stored]
+def labels(catalog: Catalog, kind: Kind, names: list[bytes]) -> list[str]:
+    """Empty for those that have none."""
+    return catalog.link.ask(fields(catalog.keys.labels[kind], names, lambda s: (s or b"").decode()))
 
 
 def unforgotten(catalog: Catalog, erasures: Sequence[Erasure]) -> list[Erasure]:
     """A slower shard, or a rebuild, must not take away a label that was set after the erasure."""
-    done = order(str(catalog.link.call("HGET", catalog.keys.meta, "forgotten") or b"0", "ascii"))
+    done = order(catalog.note("forgotten") or "0")
     return [each for each in erasures if order(each.position) > done]
 
 

@@ -5,19 +5,18 @@ to wait. What allows a switch or a deletion is the name in `meta`, which the nex
 Deleting works when memory is full.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from secrets import token_hex
 from typing import TypeAlias
 
 from streamsim.format.definition import Definition
+from streamsim.format.keys import GENERATION_KEY, shard_prefix
 from streamsim.store.catalog import Catalog
 from streamsim.store.scripts import Script
 
 _PIN = "build:"
 _NAME, _SWITCH = Script("builder"), Script("switch")
-_KEY = re.compile(rb"streamsim:\{([^}]+)\}:([0-9a-f]{8}):")
 
 Found: TypeAlias = dict[str, set[str]]
 """Generations, each with the hash tags of its keys."""
@@ -116,8 +115,8 @@ def delete(catalog: Catalog, doomed: Found) -> None:
     # Without its state and stamp, nobody can add keys to a shard behind the scan.
     for generation, tags in doomed.items():
         for tag in tags:
-            prefix = f"streamsim:{{{tag}}}:{generation}:"
-            catalog.server.link(tag).call("UNLINK", f"{prefix}stamp", f"{prefix}state")
+            prefix = shard_prefix(tag, generation)
+            catalog.server.link(tag).call("UNLINK", prefix + b"stamp", prefix + b"state")
     for page in _scan(catalog) if doomed else ():
         for (tag, generation), keys in page.items():
             if generation in doomed:
@@ -130,13 +129,13 @@ def delete(catalog: Catalog, doomed: Found) -> None:
 
 def _scan(catalog: Catalog) -> Iterator[dict[tuple[str, str], list[bytes]]]:
     """The generations' keys by tag and generation, a page at a time."""
-    pattern = f"streamsim:{{{catalog.name}[/}}]*"  # a space's name has no special characters
+    pattern = catalog.keys.pattern
     for link in catalog.server.links_to_all(catalog.keys.tag):
         cursor = None
         while cursor != b"0":
             cursor, keys = link.call("SCAN", cursor or 0, "MATCH", pattern, "COUNT", 2000)
             page = defaultdict(list)
             for key in keys:
-                if match := _KEY.match(key):
+                if match := GENERATION_KEY.match(key):
                     page[match[1].decode(), match[2].decode()].append(key)
             yield page

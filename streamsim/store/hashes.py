@@ -1,24 +1,17 @@
 """Reading a large hash without holding up other clients."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from streamsim.errors import ServerError
 from streamsim.store.link import Link
-from streamsim.store.shard import pairs
-
-_FIELDS_A_READ = 2000
-
-
-def read_fields(link: Link, key: bytes, fields: Sequence[object]) -> Iterator[bytes | None]:
-    for at in range(0, len(fields), _FIELDS_A_READ):
-        yield from link.call("HMGET", key, *fields[at : at + _FIELDS_A_READ])
+from streamsim.store.requests import pairs
 
 
 def scan(link: Link, key: bytes) -> Iterator[tuple[bytes, bytes]]:
     """Its fields and values. A field may come twice."""
     cursor = None
     while cursor != b"0":
-        cursor, flat = link.call("HSCAN", key, cursor or 0, "COUNT", _FIELDS_A_READ)
+        cursor, flat = link.call("HSCAN", key, cursor or 0, "COUNT", 2000)
         yield from zip(flat[::2], flat[1::2], strict=True)
 
 

@@ -10,9 +10,11 @@ from secrets import token_hex
 from typing import Any
 
 from streamsim.errors import StreamsimError
+from streamsim.format.state import Checkpoint
+from streamsim.store.requests import pairs
 from streamsim.store.roster import LIFE_MS, renewing
 from streamsim.store.scripts import Script
-from streamsim.store.shard import Shard, pairs
+from streamsim.store.shard import Shard
 
 _TAKE, _KEEP = Script("lease_take"), Script("lease_keep")
 
@@ -30,12 +32,12 @@ class Lease:
         self.token = token_hex(8).encode()
         self.lost = False
 
-    def take(self, *, force: bool = False) -> dict[bytes, bytes] | None:
-        """The shard's state hash, or `None` if the shard is not to be had."""
+    def take(self, *, force: bool = False) -> Checkpoint | None:
+        """Where the shard is, or `None` if the shard is not to be had."""
         keys = self.shard.keys
         stored = self._run(_TAKE, [keys.lease, keys.state, keys.stamp], LIFE_MS, int(force))
         self.lost = stored is None
-        return None if stored is None else pairs(stored)
+        return None if stored is None else Checkpoint.parse(pairs(stored))
 
     def renew(self, ms: int = LIFE_MS) -> bool:
         self.lost = not self._run(_KEEP, [self.shard.keys.lease, self.shard.keys.state], ms)

@@ -23,14 +23,14 @@ from streamsim.errors import (
     StreamsimError,
     UnavailableError,
 )
+from streamsim.store.requests import Command, Request, T
 from streamsim.store.scripts import Script
 
-Command: TypeAlias = tuple[Any, ...]
 Buffer: TypeAlias = bytes | memoryview
 Connection: TypeAlias = Any
 """One of redis-py's connections, whose methods have no type annotations."""
 
-pack: Callable[[Command], bytes] = hiredis.pack_command
+encode: Callable[[Command], bytes] = hiredis.pack_command
 
 _REPLICA_MS = 2000
 _LARGE_BYTES = 64_000
@@ -55,13 +55,13 @@ class BrokenSessionError(InterruptedSessionError):
     """It broke."""
 
 
-def send(connection: Connection, packed: Sequence[Buffer]) -> None:
-    connection.send_packed_command(_coalesced(packed), False)
+def send(connection: Connection, encoded: Sequence[Buffer]) -> None:
+    connection.send_packed_command(_coalesced(encoded), False)
 
 
-def _coalesced(packed: Sequence[Buffer]) -> Iterator[Buffer]:
+def _coalesced(encoded: Sequence[Buffer]) -> Iterator[Buffer]:
     """Small commands share a system call. A large one is not worth copying for that."""
-    for large, run in groupby(packed, lambda data: len(data) > _LARGE_BYTES):
+    for large, run in groupby(encoded, lambda data: len(data) > _LARGE_BYTES):
         commands = list(run)
         yield from commands if large else [b"".join(commands)]
 
@@ -107,6 +107,9 @@ class Link:
         """Run a command that is harmless to repeat."""
         return self.batch((command,))[0]
 
+    def ask(self, request: Request[T]) -> T:
+        return request.parse(self.batch(request.commands))
+
     def batch(self, commands: Sequence[Command], *, once: bool = False) -> list[Any]:
         """Run commands in one round trip. With `once`, never again after they may have run."""
         if once or not commands:
@@ -117,7 +120,7 @@ class Link:
         except IndexError:
             return self._persist(commands, once)
         try:
-            connection.send_packed_command((b"".join(map(pack, commands)),), False)
+            connection.send_packed_command((b"".join(map(encode, commands)),), False)
             replies = [connection.read_response() for _ in commands]
         except driver.RedisError:
             connection.disconnect()
@@ -126,20 +129,22 @@ class Link:
         return replies
 
     def _persist(self, commands: Sequence[Command], once: bool) -> list[Any]:
-        packed = list(map(pack, commands))
+        encoded = list(map(encode, commands))
         deadline, pause = time.monotonic() + self._patience_seconds, 0.0
         load_scripts = False
-        while packed:
+        while encoded:
             sent = False
             try:
                 with self._borrow(probe=once) as session:
                     connection = session.connection
                     if load_scripts:
-                        send(connection, [pack(("SCRIPT", "LOAD", s.source)) for s in Script.known])
+                        send(
+                            connection, [encode(("SCRIPT", "LOAD", s.source)) for s in Script.known]
+                        )
                         receive(connection, len(Script.known))
                     sent = True
-                    send(connection, packed)
-                    return receive(connection, len(packed))
+                    send(connection, encoded)
+                    return receive(connection, len(encoded))
             except driver.RedisError as error:
                 if isinstance(error, driver.NoScriptError) and not load_scripts:
                     load_scripts = True

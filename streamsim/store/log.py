@@ -13,11 +13,12 @@ from streamsim.format import entries
 from streamsim.format.definition import Definition
 from streamsim.format.entries import Fields
 from streamsim.format.positions import START, order
+from streamsim.format.state import Halt, State
 from streamsim.store import clock, health
 from streamsim.store.catalog import Catalog
-from streamsim.store.link import Command
+from streamsim.store.requests import Command
 from streamsim.store.scripts import Script
-from streamsim.store.shard import HALTED, Halt, Shard, State
+from streamsim.store.shard import HALTED, Shard
 
 Entry: TypeAlias = tuple[bytes, Fields]
 
@@ -67,8 +68,8 @@ class Log:
         return str(position, "ascii")
 
     def append_erasure(self, kind: Kind, name: bytes) -> str:
-        """With a mark after it, since the last entry is never trimmed."""
-        added = (entries.erasure(kind, name), entries.MARK)
+        """With a spacer after it, since the last entry is never trimmed."""
+        added = (entries.erasure(kind, name), entries.SPACER)
         return self._transact([("XADD", self._key, "*", *fields) for fields in added])
 
     def append_table(self, events: Events, decimals: int) -> str:

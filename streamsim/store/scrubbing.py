@@ -24,9 +24,9 @@ _POLL_SECONDS = 0.02
 _threads: WeakKeyDictionary[Catalog, threading.Thread] = WeakKeyDictionary()
 
 
-def note_erasure(catalog: Catalog, mark: str) -> None:
-    """`mark` is the position of one that follows it in the log."""
-    catalog.link.call("HSET", catalog.keys.meta, "erased_until", mark)
+def note_erasure(catalog: Catalog, spacer: str) -> None:
+    """`spacer` is the position of one that follows it in the log."""
+    catalog.set_note("erased_until", spacer)
 
 
 def scrub(catalog: Catalog) -> bool:
@@ -44,7 +44,7 @@ def scrub(catalog: Catalog) -> bool:
     if catalog.server.private:
         rewrite_files(catalog.link)
     if definition and catalog.read() == definition:
-        catalog.link.call("HSET", catalog.keys.meta, "scrubbed_until", first)
+        catalog.set_note("scrubbed_until", first)
     return order(first) >= order(erased_until)
 
 

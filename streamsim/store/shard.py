@@ -1,100 +1,20 @@
-"""A shard, and the state that says how far it has come."""
+"""A shard: where it is, and what can be asked of it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
-from enum import IntEnum
 from secrets import token_hex
-from typing import Any, NamedTuple
-from zlib import crc32
+from typing import NamedTuple
 
 from streamsim.format.keys import ShardKeys
-from streamsim.store.link import Command, Link
+from streamsim.format.state import Halt, State
+from streamsim.store import health
+from streamsim.store.link import Link
+from streamsim.store.reads import Reads
+from streamsim.store.requests import Command
 from streamsim.store.scripts import Script
+from streamsim.store.writes import Writes
 
 HALTED = "a worker has stopped because of that"
 
-
-def pairs(flat: Iterable[Any]) -> dict[Any, Any]:
-    """A reply of alternating fields and values, as a dict."""
-    values = iter(flat)
-    return dict(zip(values, values, strict=True))
-
-
-def shard_of(name: bytes, shards: int) -> int:
-    """Which shard keeps the row of an id."""
-    return crc32(name) % shards
-
-
-class Halt(IntEnum):
-    """Why a shard must not go on until it is rebuilt."""
-
-    LOG_LOST = 1
-    SPACE_LOST = 2
-    DAMAGED = 3
-
-
 _HALT = Script("halt", SPACE_LOST=int(Halt.SPACE_LOST))
-
-
-@dataclass(slots=True)
-class State:
-    """The fields of a shard's `state` hash that a batch moves forward."""
-
-    position: str = "0-0"
-    """The last log entry applied."""
-    checksum: int = 0
-    """That entry's, to notice if Redis issues its position again."""
-    lost: int = 0
-    """A `Halt`, or 0."""
-    events: int = 0
-    rejected: int = 0
-    outdated: int = 0
-    """Events that lost to a later rating, removal or erasure."""
-    erasures: int = 0
-    ratings: int = 0
-    rating_sum: int = 0
-    users: int = 0
-    """Those with a rating, and likewise `items`."""
-    items: int = 0
-    user_ids: int = 0
-    """The dense ids ever issued, and likewise `item_ids`."""
-    item_ids: int = 0
-    first: str = ""
-    """The first log entry that the space ever applied, if that is known."""
-
-    @classmethod
-    def parse(cls, stored: dict[bytes, bytes]) -> "State":
-        state = cls()
-        for name in _STATE_FIELDS:
-            if value := stored.get(name.encode()):
-                setattr(state, name, value.decode() if name in _TEXT_FIELDS else int(value))
-        return state
-
-    def since(self, before: "State") -> list[str | int]:
-        """The position and the fields that have changed, as arguments for HSET."""
-        changed = (f for f in _STATE_FIELDS[1:] if getattr(self, f) != getattr(before, f))
-        return [word for name in ("position", *changed) for word in (name, getattr(self, name))]
-
-    def ids_issued(self) -> tuple[int, int]:
-        return self.user_ids, self.item_ids
-
-
-_STATE_FIELDS = [field.name for field in fields(State)]
-_TEXT_FIELDS = {"position", "first"}
-
-
-class Cursor(NamedTuple):
-    """How far a batch that is half written has come: its step, and that step's units done."""
-
-    step: int = 0
-    done: int = 0
-
-    @classmethod
-    def parse(cls, stored: dict[bytes, bytes]) -> "Cursor":
-        return cls(int(stored.get(b"step", 0)), int(stored.get(b"done", 0)))
-
-    def fields(self) -> tuple[str | int, ...]:
-        return "step", self.step, "done", self.done
 
 
 class Progress(NamedTuple):
@@ -107,14 +27,15 @@ class Progress(NamedTuple):
     """As in `State`, once the position is reached."""
 
 
-@dataclass(frozen=True, eq=False)
 class Shard:
-    index: int
-    keys: ShardKeys
-    link: Link
+    def __init__(self, index: int, keys: ShardKeys, link: Link) -> None:
+        self.index = index
+        self.keys = keys
+        self.link = link
+        self.reads, self.writes = Reads(keys), Writes(keys)
 
     def read_state(self) -> State:
-        return State.parse(pairs(self.link.call("HGETALL", self.keys.state)))
+        return self.link.ask(self.reads.checkpoint).state
 
     def progress(self, goal: tuple[int, int], block_ms: int) -> Progress:
         """Whether a position is visible, after blocking for up to `block_ms` until it is."""
@@ -130,9 +51,15 @@ class Shard:
         _, (_, first) = moved[0][1][0] if moved else (None, (None, b""))
         return Progress(bool(moved and alive), bool(held), bool(alive), first.decode())
 
-    def announce(self, state: State) -> Command:
-        """The command that wakes waiters. `progress` is a stream of one entry: the position."""
-        return ("XADD", self.keys.progress, "MAXLEN", 1, state.position, "first", state.first)
+    def await_batch(self, block_ms: int) -> None:
+        """Until the next one ends."""
+        self.link.call("XREAD", "BLOCK", block_ms, "STREAMS", self.keys.progress, "$")
+
+    def note_history(self) -> None:
+        """Before writing. If Redis has gone back in time, readers have ordinals that are free."""
+        history = health.history(self.link).encode()
+        if not history or history != self.link.ask(self.reads.checkpoint).history:
+            self.link.batch([self.restamp(), ("HSET", self.keys.state, "history", history)])
 
     def halt(self, reason: Halt) -> None:
         """Record a loss or damage, so that restarting the worker does not pass over it."""

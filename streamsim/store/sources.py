@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeAlias
 from streamsim.events.table import EVENT, Event, Events
 from streamsim.format import entries
 from streamsim.store.catalog import Catalog
+from streamsim.store.requests import pairs
 from streamsim.store.scripts import Script
-from streamsim.store.shard import pairs
 
 WRITE_BYTES = 350_000
 """The most to send at once. A server may limit a client's query buffer to 1 MB."""

@@ -77,7 +77,7 @@ def evaluate(
         raise InputError("relevant must be a rating, such as 4")
     if relevant is None:
         relevant = _relevant(np.array([*known.values(), *wanted.values()]))
-    space.wait(space.producer.rate_tables(train.tables(), space.settings.decimals))
+    space.wait(space.loader().log_tables(train.tables(), space.settings.decimals))
 
     popular = _Popularity(known)
     liked = defaultdict(set)

@@ -17,8 +17,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from streamsim.client.space import Space
 from streamsim.errors import InputError, StreamsimError
 from streamsim.events.ids import KINDS
+from streamsim.format.rejections import KEPT, Rejection
 from streamsim.service.metrics import PATIENCE_SECONDS, Metrics, SpaceCollector
-from streamsim.store.rejections import KEPT, Rejection
 from streamsim.web import errors
 from streamsim.web.access import OPEN, READ, Keys
 from streamsim.web.backend import Backend

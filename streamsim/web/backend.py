@@ -11,8 +11,6 @@ from litestar.exceptions import HTTPException
 from streamsim.client.results import plain
 from streamsim.client.space import Space
 from streamsim.errors import UnavailableError, WaitTimeoutError, quote
-from streamsim.store.catalog import Catalog
-from streamsim.store.log import Log
 
 _PROBE_SECONDS = 2
 
@@ -42,7 +40,7 @@ class Backend:
     async def wait(self, name: str | None, position: str | None, seconds: float) -> None:
         """A second at a time, so that a shutdown finds no thread that it must wait for."""
         deadline = time.monotonic() + seconds
-        target = position or await self._run(self._waits, name, _last_position)
+        target = position or await self._run(self._waits, name, Space.last_position)
 
         def wait(space: Space) -> None:
             space.wait(target, min(1, max(0, deadline - time.monotonic())), apply=False)
@@ -61,13 +59,8 @@ class Backend:
 
     async def probe(self) -> None:
         """Raise unless Redis answers soon. Other calls would wait out a failover."""
-
-        def check(space: Space) -> None:
-            if definition := space.catalog.read():
-                space.catalog.require_whole(definition)
-
         try:
-            await asyncio.wait_for(self._run(self._probes, None, check), _PROBE_SECONDS)
+            await asyncio.wait_for(self._run(self._probes, None, Space.check), _PROBE_SECONDS)
         except TimeoutError:
             raise UnavailableError(f"Redis has not answered for {_PROBE_SECONDS} s") from None
 
@@ -81,14 +74,9 @@ class Backend:
         """Any space but the served one must exist already."""
         if name is None or name == self.served.name:
             return self.served
-        server = self.served.catalog.server
-        space = self._others.pop(name, None) or Space(Catalog(server, name, {}))
-        if space.catalog.read() is None:
+        space = self._others.pop(name, None) or self.served.beside(name)
+        if not space.exists():
             message = f"there is no space {quote(name)}; use `streamsim create`"
             raise HTTPException(message, status_code=404)
         self._others[name] = space
         return space
-
-
-def _last_position(space: Space) -> str:
-    return Log(space.catalog).extent().last

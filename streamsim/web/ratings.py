@@ -111,8 +111,9 @@ def rating_routes(backend: Backend) -> Router:
         space: SpaceName = None,
     ) -> Any:
         """The rating that a user would give an item."""
-        options = by, method, k, shrinkage
-        return await backend.work_out(space, lambda s: s.predict(user, item, *options))
+        return await backend.work_out(
+            space, lambda s: s.predict(user, item, by, method, k, shrinkage)
+        )
 
     async def recommended(scope: Any, asked: RecommendQuery, space: str | None) -> Any:
         restricted = scope["state"]["restricted"]

@@ -32,7 +32,13 @@ _SWITCH_SECONDS = 0.0005  # a thread with a large request must soon yield to a l
 
 
 def serve(
-    space: Space, url: str | None, host: str, port: int, processes: int, with_worker: bool
+    space: Space,
+    url: str | None,
+    host: str,
+    port: int,
+    processes: int,
+    with_worker: bool,
+    create: bool,
 ) -> None:
     """Until SIGINT or SIGTERM. Requests in hand are answered, and the batch in hand is written."""
     keys = Keys.from_environment()
@@ -40,11 +46,11 @@ def serve(
         raise InputError(
             f"serving on {host} lets others in; set STREAMSIM_API_KEY, or use 127.0.0.1"
         )
-    in_memory = space.catalog.server.where == "memory://"
+    in_memory = space.where == "memory://"
     if in_memory and processes > 1:
         raise InputError("memory:// belongs to one process; leave --processes out, or use a server")
     port = _free(host, port)
-    if space.catalog.requested:
+    if create:
         space.create()
     with shared_with_children(url, space.name), ExitStack() as stack:
         if with_worker:

@@ -65,8 +65,10 @@ def side_routes(backend: Backend, kind: Kind) -> Router:
         metric = asked.metric or metric
         if asked.min_overlap is not None:
             min_overlap = asked.min_overlap
-        options = metric, least_overlap(scope, metric, min_overlap)
-        return await backend.work_out(space, lambda s: side(s).similarities(asked.pairs, *options))
+        overlap = least_overlap(scope, metric, min_overlap)
+        return await backend.work_out(
+            space, lambda s: side(s).similarities(asked.pairs, metric, overlap)
+        )
 
     @get("/neighbors", opt=READ, responses=returns(list[Neighbor]))
     async def neighbors(
@@ -83,8 +85,11 @@ def side_routes(backend: Backend, kind: Kind) -> Router:
     ) -> Any:
         """The most similar, by value × overlap / (overlap + shrinkage)."""
         overlap = least_overlap(scope, metric, min_overlap)
-        options = k, offset, metric, overlap, shrinkage, exclude, among
-        return await backend.work_out(space, lambda s: side(s).neighbors(id, *options))
+
+        def find(s: Space) -> list[Neighbor]:
+            return side(s).neighbors(id, k, offset, metric, overlap, shrinkage, exclude, among)
+
+        return await backend.work_out(space, find)
 
     @get("/stats", responses=returns(Stats))
     async def stats(a: str, b: str, ddof: int = 1, space: SpaceName = None) -> Any:
@@ -93,7 +98,7 @@ def side_routes(backend: Backend, kind: Kind) -> Router:
 
     @get("/explain", responses=returns(Explanation))
     async def explain(a: str, b: str, space: SpaceName = None) -> Any:
-        """The shared ratings, and each step from them to Pearson's r."""
+        """The shared ratings, and the working from them to Pearson's r."""
         return await backend.work_out(space, lambda s: side(s).explain(a, b))
 
     @get("/search", responses=returns(list[Match]))

@@ -4,7 +4,6 @@ import pytest
 
 import streamsim
 from streamsim.cli.files import read_for_new_space
-from streamsim.client import loading
 from streamsim.files.hints import Hints
 from tests.support.commands import run, run_json
 
@@ -103,7 +102,7 @@ def test_load_paces_itself(server, tmp_path, monkeypatch):
     backlogs = []
     ratings, settings = read_for_new_space([tmp_path / "file"], {}, Hints(), False)
     space.wait(
-        loading.log(space, ratings, settings, lambda _: backlogs.append(space.info()["backlog"]))
+        space.loader().log(ratings, settings, lambda _: backlogs.append(space.info()["backlog"]))
     )
     assert (len(backlogs), space.info()["ratings"]) == (20, 200)
     assert max(backlogs) <= 40

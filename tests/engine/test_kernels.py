@@ -19,7 +19,7 @@ def signatures():
 
 warm_up()
 before, space = signatures(), streamsim.connect("memory://", compare="both", shards=2)
-space.waiter.tuning = TINY
+space._waiter.tuning = TINY
 for seed in range(5):
     play(space, Model(), random_events(seed, 40))
     space.wait(space.erase_user(f"u{seed}"))
@@ -44,8 +44,9 @@ def test_a_changed_layout_is_not_served_from_the_cache(tmp_path):
     )
     program = """
 import numpy as np
-from streamsim.engine import plan, touched
-print(touched._effective(np.array([(0, 0, 1, 2, 0)], plan.CHANGE), False)[0])
+from streamsim.engine.kernels import touched
+from streamsim.format import journal
+print(touched.effective(np.array([(0, 0, 1, 2, 0)], journal.CHANGE), False)[0])
 """
     assert python(program, tmp_path) == "True\n"
     with (package / "events" / "table.py").open("a") as layout:

@@ -6,28 +6,30 @@ from secrets import token_hex
 import numpy as np
 import pytest
 
-from streamsim.engine.cache.strings import Ring, Strings
+from streamsim.engine.cache.strings import Strings
+from streamsim.engine.kernels.ring import Ring
 from streamsim.engine.kernels.wire import joined, split
-from streamsim.engine.protocol.commit import Writer
+from streamsim.store.fence import fenced
 from streamsim.store.lease import Lease
+from streamsim.store.requests import Request
 
 
 @pytest.mark.parametrize("cache_bytes", [0, 60, 700, 10**6])
 def test_any_changes_read_back_alike(server, space, cache_bytes):
-    lease = Lease(space.catalog.shards(space.catalog.ensure())[0])
+    lease = Lease(space._catalog.shards(space._catalog.ensure())[0])
     lease.take()
-    writer, draw, template = Writer(lease), random.Random(1), token_hex(4).encode() + b":%d:%d"
+    draw, template = random.Random(1), token_hex(4).encode() + b":%d:%d"
     places = np.array([(slot, 10**slot - 1, 2**32 - 1 - slot) for slot in range(10)])
     expected = [b""] * len(places)
-    with writer.session(0):
-        strings = Strings(template, writer, Ring.make(cache_bytes))
+    with fenced(lease, 0, []) as fence:
+        strings = Strings(template, fence.ask, Ring.make(cache_bytes))
         strings.reserve(len(places))
         strings.presume_empty(slice(3))
         for _ in range(400):
             some = draw.sample(range(len(places)), draw.randint(1, 10))
             values = [draw.randbytes(draw.choice([0, 1, 9, 50])) for _ in some]
             change = draw.choice([strings.set, strings.append, strings.append])
-            writer.read(change(places[some], joined(values)))
+            fence.ask(Request(change(places[some], joined(values)), len))
             for at, value in zip(some, values, strict=True):
                 expected[at] = expected[at] + value if change == strings.append else value
             asked = draw.sample(range(len(places)), 3)

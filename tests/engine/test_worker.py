@@ -85,11 +85,11 @@ assert not {{"numba", "duckdb", "fakeredis", "pandas", "scipy"}} & sys.modules.k
 
 
 def test_trimming_on_a_workers_behalf_is_no_loss(server, five_users):
-    catalog = five_users.catalog
+    catalog = five_users._catalog
     consumer = Consumer(catalog, catalog.read(), catalog.shards(catalog.read())[0], Tuning())
-    with consumer.turn():
+    with consumer.turn() as turn:
         five_users.rate("a", "b", 1)
-        consumer.apply_next()
+        turn.apply_next()
         Log(catalog).trim_for(catalog.read())  # as a rebuild does when it ends
         assert server.client.xlen(catalog.keys.log) == 1
     assert five_users.info()["problems"] == []

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streamsim
-from streamsim.engine.protocol.resolve import _NEVER, _time_after
+from streamsim.engine.kernels.changes import NEVER, time_after
 from streamsim.events.table import EVENT
 from streamsim.events.times import UNTIMED
 from streamsim.format.positions import order
@@ -23,7 +23,7 @@ def send(request, server, space):
         if request.param == "rate_many":
             return space.rate_many([(user, item, rating, timestamp)])
         fields = {"user": user, "item": item, "rating": rating, "timestamp": timestamp or ""}
-        return server.client.xadd(space.catalog.keys.log, fields).decode()
+        return server.client.xadd(space._catalog.keys.log, fields).decode()
 
     return send
 
@@ -84,11 +84,11 @@ def test_replaying_over_a_later_copy_changes_nothing(history, data):
 
     def play(stored, events):
         for steps, ms in events:
-            if (after := _time_after.py_func(ms, stored[1])) != _NEVER:
+            if (after := time_after.py_func(ms, stored[1])) != NEVER:
                 stored = steps, after
         return stored
 
-    events, nothing = list(enumerate(history)), (None, _NEVER)
+    events, nothing = list(enumerate(history)), (None, NEVER)
     start = data.draw(st.integers(0, len(events)))
     copy = play(nothing, events[: data.draw(st.integers(start, len(events)))])
     assert play(copy, events[start:]) == play(nothing, events)
@@ -113,7 +113,7 @@ def test_what_loses_to_an_erasure_or_a_removal_is_counted(space, send):
 def test_a_producer_that_chooses_its_entrys_id(server, new_space, tmp_path, id):
     space, ns = new_space(shards=2), time.time_ns()
     id = id.format(ns=ns, us=ns // 10**3, ms=ns // 10**6 + 1000, year=ns // 10**6 + 31 * 10**9)
-    own = server.client.xadd(space.catalog.keys.log, {"user": "a", "item": "x", "rating": 1}, id)
+    own = server.client.xadd(space._catalog.keys.log, {"user": "a", "item": "x", "rating": 1}, id)
     space.wait(own.decode())
     space.rate_many([("a", "y", 1), ("erased", "x", 1)])
     space.erase_user("erased")
@@ -146,7 +146,7 @@ def test_an_untimed_rating_after_an_erasure_from_the_future(server, space, new_s
 
 def test_the_last_id_that_there_is(server, space, tmp_path):
     last = f"{2**64 - 1}-{2**64 - 1}"
-    server.client.xadd(space.catalog.keys.log, {"user": "a", "item": "x", "rating": 1}, last)
+    server.client.xadd(space._catalog.keys.log, {"user": "a", "item": "x", "rating": 1}, last)
     space.wait()
     with pytest.raises(streamsim.StreamsimError, match=r"last possible id.*backup"):
         space.rate("a", "y", 1)

@@ -43,7 +43,7 @@ def test_a_later_rating_that_would_lose_more_is_refused(server, space, tmp_path)
         space.rate_many([("a", "y", 0.00031)])
     where = "--url", server.url, "--space", space.name
     assert "0.0003 " in run("load", as_file(tmp_path, 1, 0.00031), *where, expect=2).stderr
-    server.client.xadd(space.catalog.keys.log, {"user": "a", "item": "y", "rating": "0.00031"})
+    server.client.xadd(space._catalog.keys.log, {"user": "a", "item": "y", "rating": "0.00031"})
     space.wait()
     assert space.users.ratings("a") == {"x": 4.5, "slight": 0.0123}
     assert "would round to 0.0003" in space.rejected()[0].reason

@@ -11,7 +11,7 @@ COMPOSED, DECOMPOSED = "Am\u00e9lie", "Ame\u0301lie"
 
 
 def test_every_way_in(server, space):
-    log = space.catalog.keys.log
+    log = space._catalog.keys.log
     space.rate("rate", DECOMPOSED, 1)
     space.rate_many([("rows", DECOMPOSED, 1), ("rows", COMPOSED, 2)])
     space.rate_many(pd.DataFrame({"user": ["frame"], "item": [DECOMPOSED], "rating": [1]}))

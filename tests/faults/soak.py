@@ -76,15 +76,15 @@ class Faults:
         self._server.client.config_set("maxmemory", 0)
 
     def rebuild(self):
-        before = self._space.catalog.read()
+        before = self._space._catalog.read()
         self._space.rebuild(shards=self._draw.randint(1, 3))
-        assert self._space.catalog.read() != before
+        assert self._space._catalog.read() != before
 
     def kill_a_rebuild(self):
         with self._stalled("rebuild", before=self._draw.choice(REBUILD_POINTS[2:])) as rebuild:
             rebuild.kill()
         self._await_lapse()
-        assert generations.abandoned(self._space.catalog)
+        assert generations.abandoned(self._space._catalog)
 
     def overlap_two_rebuilds(self):
         with self._stalled("rebuild", before=self._draw.choice(REBUILD_POINTS)) as first:
@@ -104,7 +104,7 @@ class Faults:
     def stall_a_verify(self):
         user = self._newcomer()
         with self._stalled("verify", before=self._draw.choice(VERIFY_POINTS)) as verify:
-            log = Log(self._space.catalog)
+            log = Log(self._space._catalog)
             reached = order(log.extent().last)
             self._erase(user)
             self._await_lapse()
@@ -148,7 +148,7 @@ class Faults:
             if self._draw.random() < 0.5:
                 self._space.rebuild()
             else:  # as if no worker had been alive to notice
-                for shard in self._space.catalog.shards(self._space.catalog.read()):
+                for shard in self._space._catalog.shards(self._space._catalog.read()):
                     self._server.client.hdel(shard.keys.state, "lost")
             self.workers = [self._start() for _ in self.workers]
             self._erase(self._newcomer(also_check=lost))
@@ -171,7 +171,7 @@ class Faults:
         return stalled(self._server.url, "default", *job, **options)
 
     def _await_lapse(self):
-        until(lambda: not self._space.catalog.pins.alive(), what="a pin to lapse")
+        until(lambda: not self._space._catalog.pins.alive(), what="a pin to lapse")
 
     def _start(self):
         """A worker that finds no Redis at its start exits, so let it get past that."""
@@ -181,7 +181,7 @@ class Faults:
         return worker
 
     def _is_registered(self, worker):
-        return any(f":{worker.pid}:" in name for name in self._space.catalog.workers.alive())
+        return any(f":{worker.pid}:" in name for name in self._space._catalog.workers.alive())
 
     def _replace(self, how, outcomes):
         worker = self.workers.pop(0)
@@ -207,10 +207,14 @@ def soak(count, seed, report=print):
             while caused.total() < count:
                 for name in draw.sample(names, len(names))[: count - caused.total()]:
                     time.sleep(draw.uniform(0, 0.3))
-                    getattr(faults, name)()
+                    try:
+                        getattr(faults, name)()
+                        assert all(worker.poll() is None for worker in faults.workers)
+                    except Exception as error:
+                        log = (server.folder / "workers.log").read_text()[-3000:]
+                        error.add_note(f"In {name}. The workers' log ends:\n{log}")
+                        raise
                     caused[name] += 1
-                    alive = all(worker.poll() is None for worker in faults.workers)
-                    assert alive, (server.folder / "workers.log").read_text()[-3000:]
                 verification = space.verify()
                 assert verification.ok, verification.examples
                 report(f"{caused.total()} faults, {load.events:,} events, verified")

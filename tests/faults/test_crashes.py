@@ -7,9 +7,9 @@ from itertools import count
 import pytest
 
 import streamsim
-from streamsim.engine.protocol.commit import Writer
 from streamsim.engine.tuning import Tuning
-from streamsim.store.roster import LIFE_MS
+from streamsim.format.state import Stage
+from streamsim.store.fence import Fence
 from tests.support.histories import play, random_events
 from tests.support.model import Model, assert_matches
 from tests.support.servers import until
@@ -24,18 +24,18 @@ class CrashError(Exception):
 
 def wait_and_crash(space, monkeypatch, slice, after):
     """Apply the log, dying just before or after one slice. Returns its cursor, if it came."""
-    write, slices = Writer._write, count()
+    write, slices = Fence.write, count()
 
     def crashing(self, packed, cursor):
         if next(slices) != slice:
             return write(self, packed, cursor)
         if after:
             write(self, packed, cursor)
-            self._confirm()
+            self.confirm()
         raise CrashError(cursor)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Writer, "_write", crashing)
+        patch.setattr(Fence, "write", crashing)
         try:
             space.wait()
         except CrashError as crash:
@@ -45,30 +45,32 @@ def wait_and_crash(space, monkeypatch, slice, after):
 @pytest.mark.parametrize("after", [False, True], ids=["before", "after"])
 @pytest.mark.parametrize("batch", ["events", "erasure"])
 def test_a_crash_at_every_slice(server, new_space, monkeypatch, batch, after):
-    steps = set()
+    stages = set()
     for slice in count():
         space, model = new_space(tuning=ONE_UNIT_A_SLICE, compare="both"), Model()
         play(space, model, random_events(1, 14, users=4, items=3))
         space.wait()
         if batch == "events":
             play(space, model, random_events(2, 14, users=5, items=4))
-            server.client.xadd(space.catalog.keys.log, {"user": "malformed"})
+            server.client.xadd(space._catalog.keys.log, {"user": "malformed"})
         else:
             space.erase_user("u1")
             model.erase("users", "u1")
         cursor = wait_and_crash(space, monkeypatch, slice, after)
         if cursor is None:
             break
-        steps.add(cursor.step)
+        stages.add(cursor.stage)
         # A successor, whose slices are of another size, dies too before a third finishes.
         successor = streamsim.connect(server.url, space.name)
-        successor.waiter.tuning = Tuning(page_cells=3, slice_bytes=2500)
+        successor._waiter.tuning = Tuning(page_cells=3, slice_bytes=2500)
         wait_and_crash(successor, monkeypatch, 1, after)
         space.wait()
         assert_matches(space, model)
         assert space.verify().ok
         assert space.info()["rejected"] == (batch == "events")
-    assert steps >= ({0, 1, 2, 3, 4, 5, 6, 7} if batch == "events" else {0, 3, 4, 5, 6, 7})
+    # The last stage shares its slice with the end of the batch, and an erasure adds no names.
+    unreached = {Stage.POSITION, *([Stage.USER_NAMES, Stage.ITEM_NAMES] * (batch == "erasure"))}
+    assert stages == set(Stage) - unreached
 
 
 def stopped_mid_batch(space, worker):
@@ -107,8 +109,8 @@ def test_a_frozen_worker_is_replaced_and_then_writes_nothing(own_server):
             workers.start()
             until(lambda: space.info()["workers"] == 2)
             stopped_mid_batch(space, frozen)
-            lease = space.catalog.shards(space.catalog.read())[0].keys.lease
-            assert 0 < client.pttl(lease) <= LIFE_MS < 4500  # a standby tries four times a second
+            lease = space._catalog.shards(space._catalog.read())[0].keys.lease
+            assert 0 < client.pttl(lease) <= 3000  # the manual promises a takeover in about 3 s
             until(lambda: lease_holders(space)[0] not in (first, None))
         space.wait(apply=False)
 

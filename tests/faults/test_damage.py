@@ -14,7 +14,7 @@ from tests.support.model import Model, assert_matches
 def keys(new_space):
     space = new_space()
     space.wait(space.rate_many([("a", "x", 1), ("b", "x", 2)]))
-    return space.name, space.catalog.shards(space.catalog.read())[0].keys
+    return space.name, space._catalog.shards(space._catalog.read())[0].keys
 
 
 def test_a_key_of_another_type_is_not_overwritten(server, keys):

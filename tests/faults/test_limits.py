@@ -52,7 +52,7 @@ def test_a_backup_of_a_full_redis_has_what_waits_in_the_log(own_server, space, n
 def test_retrying_on_a_full_redis_leaves_no_cache_or_batch_behind(own_server):
     # Until it is collected, each connection that failed keeps a buffer of this size.
     space = streamsim.connect(f"{own_server.url}?socket_read_size=1024", compare="both")
-    space.waiter.tuning = Tuning(slice_bytes=8000, cache_bytes=20_000_000)
+    space._waiter.tuning = Tuning(slice_bytes=8000, cache_bytes=20_000_000)
     space.rate_many((user, item, user * item % 7) for user in range(400) for item in range(3))
     own_server.client.config_set("maxmemory", own_server.client.info()["used_memory"] + 1_000_000)
 

@@ -55,7 +55,7 @@ def test_decoding_gives_an_entry_or_a_reason(fields):
 def test_no_entry_stops_the_log(server, new_space, junk):
     space = new_space(compare="both")
     for fields in junk:
-        server.client.execute_command("XADD", space.catalog.keys.log, "*", *fields)
+        server.client.execute_command("XADD", space._catalog.keys.log, "*", *fields)
     space.wait(space.rate("last", "one", 1))
     assert space.rating("last", "one") == 1
     assert space.verify().ok

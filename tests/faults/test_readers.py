@@ -18,7 +18,7 @@ def test_readers_see_only_what_was_true_at_some_position(server, new_space):
 
     def read(view):
         shard = view.owner(b"u0")
-        ((partners, sums),) = shard.rows(Kind.USER, [shard.id(Kind.USER, b"u0")])
+        ((partners, sums),) = shard.rows(Kind.USER, [shard.ordinal(Kind.USER, b"u0")])
         cells = zip(
             shard.names(Kind.USER, partners.tolist()),
             zip(*map(list, sums), strict=True),

@@ -96,7 +96,7 @@ def test_memory_full(own_server, space, caplog):
 
 def test_memory_fills_up_halfway_through_a_batch(own_server, space):
     rows = [(user, item, user * item % 7) for user in range(400) for item in range(3)]
-    space.waiter.tuning = SMALL
+    space._waiter.tuning = SMALL
     space.rate_many(rows)
     used = own_server.client.info("memory")["used_memory"]
     own_server.client.config_set("maxmemory", used + 1_000_000)

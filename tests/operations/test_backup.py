@@ -9,7 +9,7 @@ import pytest
 
 import streamsim
 from streamsim.errors import FormatError, InputError
-from streamsim.store.rejections import KEPT
+from streamsim.format.rejections import KEPT
 from tests.conftest import FIVE_USERS
 from tests.support.commands import run, run_json, start
 from tests.support.model import Model, assert_matches
@@ -82,7 +82,7 @@ def test_a_bad_file_leaves_the_space_as_it_was(five_users, backup):
 def test_rejections_are_listed_and_bounded(server, cli):
     space = streamsim.connect(server.url, cli)
     for number in range(KEPT + 5):
-        space.producer._log.append([b"user", b"%d" % number, b"junk", b"x" * 5000])
+        space._producer._log.append([b"user", b"%d" % number, b"junk", b"x" * 5000])
     space.wait()
     assert (len(space.rejected(10**6)), space.info()["rejected"]) == (KEPT, KEPT + 5)
     (last,) = run_json("rejected", "--limit", 1)

@@ -48,7 +48,7 @@ def test_nothing_names_an_erased_id(own_server, kind):
     events = [("secret", other)[:: 1 - 2 * kind] for other in others]
     space.wait(space.rate_many((*event, 3) for event in events))
     space.wait(space.unrate(*events[0]))  # so that tails name it for a rating that has gone
-    client.xadd(space.catalog.keys.log, {kind.noun: "secret"})
+    client.xadd(space._catalog.keys.log, {kind.noun: "secret"})
     side.label({"secret": "Top secret"})
     side.hide("secret")
     space.wait()
@@ -93,12 +93,12 @@ def test_an_abandoned_rebuild_goes_too(five_users, monkeypatch):
             five_users.rebuild()
     assert "interrupted" in five_users.info()["problems"][0]
     five_users.wait(five_users.erase_user(1))
-    assert len(generations.find(five_users.catalog)) == 1
+    assert len(generations.find(five_users._catalog)) == 1
 
 
 def test_only_the_rejections_that_name_it_go(space):
     for fields in [b"user", b"5"], [b"item", b"5"], [b"data", b'{"user": 5}'], [b"data", b"55"]:
-        space.producer._log.append(fields)
+        space._producer._log.append(fields)
     space.wait(space.erase_user(5))
     assert [r.fields for r in space.rejected()] == [{"item": "5"}, {"data": "55"}]
 

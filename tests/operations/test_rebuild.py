@@ -28,7 +28,7 @@ def test_settings_change_while_reads_and_writes_go_on(server, new_space):
     assert space.settings == streamsim.events.settings.Settings("both", 1, (1, 5), 1)
     assert_matches(space, load.model)
     assert space.info()["events"] == load.events
-    assert len(generations.find(space.catalog)) == 1
+    assert len(generations.find(space._catalog)) == 1
 
 
 def test_all_that_a_space_remembers_is_carried_over(server, url, new_space):
@@ -36,7 +36,7 @@ def test_all_that_a_space_remembers_is_carried_over(server, url, new_space):
     space.rate_many(FIVE_USERS)
     space.unrate(1, 101)
     space.erase_user(2)
-    space.producer._log.append([b"user", b"x"])
+    space._producer._log.append([b"user", b"x"])
     space.users.label({5: "Eve"})
     space.users.hide(4)
     space.wait()
@@ -57,7 +57,7 @@ def test_a_change_that_loses_something_is_refused(space, changes, applied):
         space.rebuild(**changes)
     space.wait()
     assert_matches(space, Model(FIVE_USERS))
-    assert len(generations.find(space.catalog)) == 1
+    assert len(generations.find(space._catalog)) == 1
 
 
 def test_dying_right_after_the_switch_leaves_no_reader_behind(server, five_users, monkeypatch):
@@ -67,17 +67,17 @@ def test_dying_right_after_the_switch_leaves_no_reader_behind(server, five_users
         patch.setattr(Shard, "retire", lambda _: (_ for _ in ()).throw(SystemError))
         with pytest.raises(SystemError):
             five_users.rebuild(shards=2)
-    assert len(generations.find(five_users.catalog)) == 2
+    assert len(generations.find(five_users._catalog)) == 2
     writer = streamsim.connect(server.url, five_users.name)
     writer.wait(writer.rate(1, 101, 1))
     assert reader.rating(1, 101) == 1
     five_users.rebuild()
-    assert len(generations.find(five_users.catalog)) == 1
+    assert len(generations.find(five_users._catalog)) == 1
 
 
 def test_one_at_a_time(five_users, monkeypatch):
     monkeypatch.setattr("streamsim.operations.building.LIFE_MS", 0)
-    with five_users.catalog.pins.member("build:other"), pytest.raises(ConflictError):
+    with five_users._catalog.pins.member("build:other"), pytest.raises(ConflictError):
         five_users.rebuild()
 
 

@@ -59,7 +59,9 @@ def test_and_when_a_restore_took_the_place_of_applying_it(folder, tmp_path_facto
 def test_and_soon_after_a_worker_has_applied_it(folder):
     space = streamsim.connect(f"unix://{folder}/redis.sock")
     with running(Worker(space)):
-        space.catalog.link.call("XADD", space.catalog.keys.log, "*", "op", "erase_user", "user", ID)
+        space._catalog.link.call(
+            "XADD", space._catalog.keys.log, "*", "op", "erase_user", "user", ID
+        )
         until(lambda: not on_disk(folder), 30)
     assert_matches(space, Model(FIVE_USERS))
 
@@ -69,7 +71,7 @@ def test_an_erasure_by_xadd_leaves_the_log_and_its_snapshots(followed):
     with RedisServer("--rdbcompression", "no") as server:
         space = streamsim.connect(server.url, shards=2)
         space.wait(space.rate(ID, "x", 1))
-        server.client.xadd(space.catalog.keys.log, {"op": "erase_user", "user": ID})
+        server.client.xadd(space._catalog.keys.log, {"op": "erase_user", "user": ID})
         if followed:
             space.rate("a", "x", 1)
         space.wait()

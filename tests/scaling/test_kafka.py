@@ -173,7 +173,7 @@ def test_another_group_skips_what_is_logged(space, kafka, ahead):
 def test_a_stalled_consumer_logs_nothing_that_another_has(space, kafka, monkeypatch):
     send(kafka, ("a", "x", 1), timestamp=NO_TIME)
     space.create()
-    link, stalls = space.catalog.link, []
+    link, stalls = space._catalog.link, []
     write = link.write
 
     def stall_then_write(*arguments, **options):
@@ -214,5 +214,5 @@ def test_the_documented_acl_and_a_small_query_buffer_are_enough(own_server, kafk
     for group in "one", "another":
         burst(producer, kafka, {"group.id": group})
     assert (owner.info()["backlog"], own_server.client.acl_log()) == (6500, [])
-    logged = own_server.client.xrange(owner.catalog.keys.log)
+    logged = own_server.client.xrange(owner._catalog.keys.log)
     assert max(sum(map(len, fields.values())) for _, fields in logged) < 400_000

@@ -25,7 +25,7 @@ def consumer(space, topic):
         return next((record for record in topic if record.offset >= offset), None)
 
     precision = space.create().precision
-    partition = Partition("t[0]", Source(space.catalog, "t"), fetch)
+    partition = Partition("t[0]", Source(space._catalog, "t"), fetch)
     parse = partial(parse_record, partition.label, precision)
     return partial(partition.log, parse=parse, decimals=precision.decimals)
 
@@ -35,7 +35,7 @@ def logged(space):
 
 
 def spans(space):
-    return [(span.first, span.last) for span in Source(space.catalog, "t").spans]
+    return [(span.first, span.last) for span in Source(space._catalog, "t").spans]
 
 
 def test_gaps_and_restarts_leave_one_span(new_space, url):
@@ -58,7 +58,7 @@ def test_records_that_were_passed_over_are_logged_when_they_come(space):
 
 
 def test_a_topic_can_be_replayed_once_its_fields_are_cleared(space):
-    topic, link, meta = records(range(10)), space.catalog.link, space.catalog.keys.meta
+    topic, link, meta = records(range(10)), space._catalog.link, space._catalog.keys.meta
     running = consumer(space, topic)
     running(topic[:5])
     link.call("HDEL", meta, *(f for f in link.call("HKEYS", meta) if f.startswith(b"source:")))

@@ -52,7 +52,7 @@ def test_answers_equal_one_shards(server, cluster, new_space, tmp_path):
             space.wait()
         space.erase_user("u3")
         model.erase("users", "u3")
-        space.producer._log.append([b"user", b"malformed"])
+        space._producer._log.append([b"user", b"malformed"])
         space.items.label({"i1": "One"})
         space.items.hide("i2")
         space.wait()
@@ -61,13 +61,13 @@ def test_answers_equal_one_shards(server, cluster, new_space, tmp_path):
         results.append((answers(space), run("export", "--url", url, "--space", space.name).stdout))
     assert results[0] == results[1] == results[2]
 
-    tags = [shard.keys.tag for shard in space.catalog.shards(space.catalog.read())]
+    tags = [shard.keys.tag for shard in space._catalog.shards(space._catalog.read())]
     assert sorted(map([cluster.owner(tag) for tag in tags].count, cluster.primaries())) == [2, 2, 2]
     space.backup(tmp_path / "backup")
     space.rebuild(shards=2)
     assert answers(space) == results[0][0]
     assert space.drop()
-    assert generations.find(space.catalog) == {}
+    assert generations.find(space._catalog) == {}
     assert not any(list(node.client.scan_iter(f"*{space.name}*")) for node in cluster.primaries())
     copy = new_space(cluster.url)
     copy.restore(tmp_path / "backup")
@@ -93,7 +93,7 @@ def test_a_slot_migration_under_load_changes_no_answer(cluster, new_space):
     with running(Worker(space, tuning=SMALL)) as errors:
         with Load(space) as load:
             space.wait(apply=False)
-            for tag in space.catalog.shards(space.catalog.read())[1].keys.tag, space.name:
+            for tag in space._catalog.shards(space._catalog.read())[1].keys.tag, space.name:
                 assert cluster.migrate(tag, halfway=lambda: done.wait(0.3))
                 until(lambda sent=load.events: load.events > sent + 40)
         done.set()

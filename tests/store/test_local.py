@@ -33,7 +33,7 @@ def test_it_is_private_and_safe(folder):
     space.rate("a", "b", 3)
 
     def setting(name):
-        return space.catalog.link.call("CONFIG", "GET", name)[1].decode()
+        return space._catalog.link.call("CONFIG", "GET", name)[1].decode()
 
     assert list(map(setting, ["port", "appendfsync", "maxmemory-policy"])) == [
         "0",
@@ -46,7 +46,7 @@ def test_it_is_private_and_safe(folder):
 
 
 def test_it_is_known_as_private_by_any_url(folder, tmp_path, server):
-    assert streamsim.connect(folder).catalog.server.private
+    assert streamsim.connect(folder)._catalog.server.private
     (tmp_path / "link").symlink_to(folder / "redis.sock")
     (tmp_path / "redis.sock").symlink_to(server.socket)
     for url in f"unix://{folder}/redis.sock", f"unix://{tmp_path}/link?db=1":

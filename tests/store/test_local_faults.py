@@ -28,7 +28,7 @@ def starts(folder):
 
 
 def pid(space):
-    return int(space.catalog.link.call("INFO", "server").split(b"process_id:")[1].split()[0])
+    return int(space._catalog.link.call("INFO", "server").split(b"process_id:")[1].split()[0])
 
 
 @contextmanager
@@ -70,9 +70,9 @@ def test_a_failed_write_leaves_it_read_only_until_there_is_room(folder, wrap_bin
         for write in lambda: writer.rate_many(MEGABYTE), lambda: writer.rate("a", "b", 1):
             with pytest.raises(OverloadedError, match=r"File too large.*free some space"):
                 write()
-        (problem,) = writer.catalog.server.problems()
+        (problem,) = writer._catalog.server.problems()
         assert f"the disk that holds {folder} takes no more data" in problem
-    assert writer.catalog.server.problems() == []
+    assert writer._catalog.server.problems() == []
     writer.wait(writer.rate("a", "b", 4))
     assert (reader.rating("a", "b"), starts(folder)) == (4, 2)
     assert reader.info()["persistence"].endswith("appendfsync always")
@@ -81,7 +81,7 @@ def test_a_failed_write_leaves_it_read_only_until_there_is_room(folder, wrap_bin
 def test_on_a_full_disk_it_outlives_the_expiry_of_a_key_and_stops(folder):
     space = streamsim.connect(folder)
     space.rate_many(MEGABYTE)
-    link = space.catalog.link
+    link = space._catalog.link
     link.call("SET", "lease", 1, "PX", 300)
     os.kill(pid(space), signal.SIGKILL)
     with files_limited_to(100_000):
@@ -94,12 +94,12 @@ def test_on_a_full_disk_it_outlives_the_expiry_of_a_key_and_stops(folder):
 
 
 def test_a_disk_that_is_nearly_full_is_a_problem(folder, monkeypatch, server):
-    private = streamsim.connect(folder).catalog.server
+    private = streamsim.connect(folder)._catalog.server
     assert private.problems() == []
     usage = shutil.disk_usage(folder)._replace(free=300_000)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     assert "is full, or nearly (0.3 MB free)" in private.problems()[0]
-    assert streamsim.connect(server.url).catalog.server.problems() == []
+    assert streamsim.connect(server.url)._catalog.server.problems() == []
 
 
 def test_a_stop_just_before_a_restart_holds(folder, monkeypatch):
@@ -144,7 +144,7 @@ def test_a_stop_lets_a_rewrite_finish(folder):
     def on_disk():
         return b"".join(path.read_bytes() for path in folder.rglob("*.aof*") if path.is_file())
 
-    link = streamsim.connect(folder).catalog.link
+    link = streamsim.connect(folder)._catalog.link
     link.batch([("MSET", "erased", 1, "kept", 1), ("DEL", "erased")])
     assert b"erased" in on_disk()
     link.batch([("CONFIG", "SET", "rdb-key-save-delay", 500_000), ("BGREWRITEAOF",)])

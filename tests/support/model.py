@@ -123,10 +123,10 @@ def close(expected):
 
 def stored_sums(space, kind):
     """Every cell of every row, read as a query would."""
-    view, found = View(space.catalog), {}
+    view, found = View(space._catalog), {}
     for reader in view.shards:
-        names = reader.shard.link.call("HKEYS", reader.keys.ids[kind])
-        for name, id in zip(names, reader.ids(kind, names), strict=True):
+        names = reader.shard.link.call("HKEYS", reader.shard.keys.ordinals[kind])
+        for name, id in zip(names, reader.ordinals(kind, names), strict=True):
             (row,) = reader.rows(kind, [id])
             assert view.owner(name) is reader or not len(row.partners)
             cells = zip(*(field.tolist() for field in row.sums), strict=True)

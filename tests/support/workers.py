@@ -115,12 +115,12 @@ class Load:
 
 def mid_batch(space):
     """Whether a batch is partly written."""
-    shards = space.catalog.shards(space.catalog.existing())
+    shards = space._catalog.shards(space._catalog.existing())
     return any(int(shard.link.call("HGET", shard.keys.state, "step") or 0) for shard in shards)
 
 
 def lease_holders(space):
-    shards = space.catalog.shards(space.catalog.existing())
+    shards = space._catalog.shards(space._catalog.existing())
     return [shard.link.call("GET", shard.keys.lease) for shard in shards]
 
 

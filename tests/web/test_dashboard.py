@@ -102,7 +102,7 @@ def test_hostile_ids_and_labels_stay_text(page, service, server, space):
     user, item, label = "<img src=x onerror=alert(1)>&id=#", "<svg onload=alert(2)>", "<i>it</i>"
     rows = [(who, what, n) for who in (user, "bob") for n, what in enumerate([item, "b", "c"], 1)]
     space.create()
-    server.client.xadd(space.catalog.keys.log, {"user": user, "item": item, "rating": label})
+    server.client.xadd(space._catalog.keys.log, {"user": user, "item": item, "rating": label})
     space.wait(space.rate_many([*rows, ("bob", "new", 3)]))
     space.items.label({"new": label})
     page.goto(f"{service.url}/?space={space.name}")

@@ -17,7 +17,7 @@ from tests.support.service import answers, serving
 
 
 def worker_pids(space):
-    return [int(name.split(":")[1]) for name in space.catalog.workers.alive()]
+    return [int(name.split(":")[1]) for name in space._catalog.workers.alive()]
 
 
 def test_sigterm_under_load_loses_nothing_acknowledged(server, space):

@@ -47,7 +47,7 @@ def _serve(space: Space, url: str, host: str, port: int) -> None:
     feeder = threading.Thread(target=sample.feed, args=(space, done))
     feeder.start()
     try:
-        serve(space, url, host, port, processes=1, with_worker=True)
+        serve(space, url, host, port, processes=1, with_worker=True, create=True)
     finally:
         done.set()
         feeder.join()

@@ -32,8 +32,7 @@ def evaluate(
     skip_bad: SkipBad = False,
 ) -> Report:
     """Measure predictions and recommendations on a file, in a throwaway space."""
-    from streamsim.cli.files import read_for_new_space
-    from streamsim.client import loading
+    from streamsim.cli.files import read_for_new_space, require_room
     from streamsim.files.estimate import estimate
 
     if by and not changes.get("compare"):
@@ -52,7 +51,7 @@ def evaluate(
         progress("Evaluating", 100) as advance,
     ):
         cost = estimate(ratings, settings)
-        loading.require_room(space, cost, settings)
+        require_room(space.loader().room_bytes(settings), cost, settings.compare)
         found = evaluation.evaluate(
             space,
             *parts,

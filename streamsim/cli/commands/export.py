@@ -2,6 +2,7 @@
 
 import gzip
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated, BinaryIO, cast
 
@@ -41,13 +42,22 @@ def export(
     from streamsim.operations.replacing import replacing
 
     format = choice("--format", format or _implied_format(output, json), export.FORMATS)
-    space.catalog.existing()
+    ratings = space.all_ratings()  # raises at once if there is no such space
     if neighbors is None:
         warn_if_behind(space)
-        table = export.ratings(space.catalog)
+        table = export.ratings(ratings)
     else:
-        options = {"metric": metric, "min_overlap": min_overlap, "shrinkage": shrinkage}
-        table = export.neighbors(space.catalog, side(space, items), neighbors, **options)
+        chosen = side(space, items)
+        nearest = partial(
+            chosen.neighbors,
+            k=neighbors,
+            metric=metric,
+            min_overlap=min_overlap,
+            shrinkage=shrinkage,
+        )
+        nearest("?")  # a bad option is reported before anything is written
+        hidden = set(chosen.hidden())
+        table = export.neighbors((id, nearest(id)) for id in chosen.ids() if id not in hidden)
     if output is None or str(output) == "-":
         export.write(table, sys.stdout.buffer, format)
     elif output.suffix.lower() == ".gz":

@@ -38,22 +38,21 @@ def load(
     wait: Wait = True,
 ) -> Report:
     """Log files of ratings, and wait until they are visible."""
-    from streamsim.cli.files import how_read, read
-    from streamsim.client import loading
+    from streamsim.cli.files import how_read, read, require_room
     from streamsim.files.estimate import estimate
 
-    started = time.monotonic()
+    started, loader = time.monotonic(), space.loader()
     if wait and not dry_run:
-        space.waiter.prepare()
-    precision, choose_decimals = space.producer.precision()
+        loader.prepare()
+    precision, choose_decimals = loader.precision()
     default_ms = to_ms(timestamp, now_ms())
     ratings = read(files, precision, choose_decimals, hints, skip_bad, default_ms)
     chosen = replace(space.settings, decimals=ratings.precision.decimals)
     cost = estimate(ratings, chosen)
     if not force:
-        loading.require_room(space, cost, chosen)
+        require_room(loader.room_bytes(chosen), cost, chosen.compare)
 
-    if erased := loading.count_erased(space, ratings):
+    if erased := loader.count_erased(ratings):
         note(f"note: rows from before an erasure are left out, for {counted(erased, 'id')}")
 
     readings = ratings.readings
@@ -71,7 +70,7 @@ def load(
         return Report(result, *how, f"Would load {what}, taking about {needed}.")
 
     with progress("Logging", ratings.count) as advance:
-        position = loading.log(space, ratings, chosen, advance)
+        position = loader.log(ratings, chosen, advance)
     if wait:
         with progress("Comparing"):
             space.wait(position)

@@ -54,7 +54,7 @@ def explain(space: Space, a: str, b: str, items: Items = None) -> Report:
     found = side(space, items).explain(a, b)
     if found.reason == "constant_ratings":
         hint_at_measure(space, "pearson", constant=True)
-    return Report(found, Table(*found.table()), "", *found.steps())
+    return Report(found, Table(*found.table()), "", *found.working())
 
 
 def neighbors(

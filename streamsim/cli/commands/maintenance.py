@@ -1,7 +1,6 @@
 """Commands that erase, rebuild, copy and remove, and stop the private server."""
 
 import sys
-import time
 from pathlib import Path
 from typing import Annotated
 
@@ -13,11 +12,8 @@ from streamsim.cli.output import Report, counted, describe, progress
 from streamsim.client.space import Space
 from streamsim.errors import InputError
 from streamsim.events.settings import Requested
-from streamsim.store import scrubbing
 from streamsim.store.local import LocalServer
 from streamsim.store.urls import resolve
-
-_POLL_SECONDS = 0.1
 
 
 def erase(
@@ -40,7 +36,8 @@ def erase(
     position = space.erase_item(id) if items else space.erase_user(id)
     if wait:
         space.wait(position)
-        _scrub(space)
+        with progress("Erasing from the disk, once any rebuild or verify has ended"):
+            space.wait_until_scrubbed()
     who = f"the {side.kind.noun} {id!r}"
     if had:
         said = (
@@ -51,15 +48,6 @@ def erase(
             f"Nothing to erase: {who} has no ratings. Its label and older events will not be kept."
         )
     return Report({"position": position, "ratings": had}, said)
-
-
-def _scrub(space: Space) -> None:
-    """Wait until the private server's files no longer have the id."""
-    if space.catalog.server.private:
-        with progress("Erasing from the disk, once any rebuild or verify has ended"):
-            while not scrubbing.scrub(space.catalog):
-                time.sleep(_POLL_SECONDS)
-                space.wait()
 
 
 def rebuild(

@@ -42,7 +42,7 @@ def worker(
     if whole("--processes", processes, 1, _MOST_PROCESSES) == 1:
         _work_here(space, burst, bundled, metrics_host, metrics_port)
         return
-    if space.catalog.requested:
+    if _names_any(settings):
         space.create()
     with shared_with_children(url, space.name):
         _metrics(space, metrics_host, metrics_port)
@@ -98,7 +98,8 @@ def serve(
     from streamsim.web.serving import serve
 
     _configure_logs(log_format)
-    serve(space, url, host, port, whole("--processes", processes, 1, _MOST_PROCESSES), worker)
+    processes = whole("--processes", processes, 1, _MOST_PROCESSES)
+    serve(space, url, host, port, processes, with_worker=worker, create=_names_any(settings))
 
 
 def consume(
@@ -124,6 +125,10 @@ def consume(
     stopping = threading.Event()
     stop_on_signal(stopping.set)
     consuming.consume(space, topic, options, stopping, burst=burst)
+
+
+def _names_any(settings: Requested) -> bool:
+    return any(value is not None for value in settings.values())
 
 
 def _parse_config(lines: Iterable[str]) -> dict[str, str]:

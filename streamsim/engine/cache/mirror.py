@@ -1,4 +1,4 @@
-"""A worker's copy of parts of its shard.
+"""All that a worker has cached of its shard.
 
 It runs ahead of Redis while a batch is being written, so it is thrown away after any failure.
 """
@@ -8,115 +8,109 @@ from itertools import repeat
 
 import numpy as np
 
-from streamsim.engine.cache.strings import Ring, Strings
-from streamsim.engine.kernels.jit import Array, grown
-from streamsim.engine.protocol.commit import Writer
-from streamsim.engine.tuning import Tuning
+from streamsim.engine.cache.page_table import PageTable
+from streamsim.engine.cache.strings import Ask, Strings
+from streamsim.engine.kernels.jit import grown
+from streamsim.engine.kernels.ring import Ring
 from streamsim.errors import DamageError
+from streamsim.events.columns import Array
 from streamsim.events.ids import KINDS, Kind
-from streamsim.format.definition import Definition
-from streamsim.format.ratings import RECORD, TOTALS
-from streamsim.store.shard import Shard, State
-
-_FIELDS_A_READ = 2000
-
-
-def read_fields(writer: Writer, key: bytes, fields: Sequence[object]) -> list[bytes | None]:
-    """HMGET, in pieces that do not hold up other clients."""
-    pieces = (fields[at : at + _FIELDS_A_READ] for at in range(0, len(fields), _FIELDS_A_READ))
-    return [value for some in pieces for value in writer.read([("HMGET", key, *some)])[0]]
+from streamsim.events.settings import Settings
+from streamsim.format.keys import shard_of
+from streamsim.format.ratings import RECORD
+from streamsim.format.state import State
+from streamsim.store.shard import Shard
 
 
-class Side:
-    """The users, or the items."""
+class Population:
+    """The users, or the items: their names, ordinals, totals and lists of ratings."""
 
-    def __init__(self, shard: Shard, kind: Kind, writer: Writer, ring: Ring) -> None:
+    def __init__(self, shard: Shard, kind: Kind, ask: Ask, ring: Ring, issued: int) -> None:
         self.kind = kind
-        self._keys = shard.keys
-        self._writer = writer
-        self._ids: dict[bytes, int] = {}
+        self._reads = shard.reads
+        self._ask = ask
+        self._ordinals: dict[bytes, int] = {}
         self._names: Array = np.zeros(0, object)
         self.issued = 0
-        """How many dense ids there have been."""
-        self.lists = Strings(shard.keys.ratings[kind], writer, ring)
-        stored = writer.read([("GET", shard.keys.totals[kind])])[0] or b""
-        self.totals: Array = np.frombuffer(stored, TOTALS, len(stored) // TOTALS.itemsize).copy()
-        self.marks: Array = np.zeros(0, np.int32)
-        """Scratch space for the kernels, indexed by id, which each leaves at zero."""
+        """How many ordinals there have been."""
+        self.lists = Strings(shard.keys.ratings[kind], ask, ring)
+        self.totals: Array = ask(shard.reads.all_totals(kind)).copy()
+        self.notes: Array = np.zeros(0, np.int32)
+        """Scratch space for the kernels, indexed by ordinal, which each leaves at zero."""
+        self._reserve(issued)
 
-    def reserve(self, issued: int) -> None:
-        self.issued = issued
-        self.totals, self.marks = grown(self.totals, issued), grown(self.marks, issued)
-        self._names = grown(self._names, issued)
-        self.lists.reserve(issued)
-
-    def ids(self, names: list[bytes]) -> Array:
-        """The dense ids, with -1 for names that have none."""
-        ids = np.fromiter(map(self._ids.get, names, repeat(-1)), np.int64, len(names))
-        if len(self._ids) < self.issued and len(missing := (ids < 0).nonzero()[0]):
+    def ordinals(self, names: list[bytes]) -> Array:
+        """With -1 for names that have none."""
+        ordinals = np.fromiter(map(self._ordinals.get, names, repeat(-1)), np.int64, len(names))
+        if len(self._ordinals) < self.issued and len(missing := (ordinals < 0).nonzero()[0]):
             asked = [names[at] for at in missing.tolist()]
-            found = read_fields(self._writer, self._keys.ids[self.kind], asked)
-            known = {name: int(id) for name, id in zip(asked, found, strict=True) if id}
+            found = zip(asked, self._ask(self._reads.ordinals(self.kind, asked)), strict=True)
+            known = {name: ordinal for name, ordinal in found if ordinal is not None}
             self._learn(list(known), list(known.values()))
-            ids[missing] = [known.get(name, -1) for name in asked]
-        return ids
+            ordinals[missing] = [known.get(name, -1) for name in asked]
+        return ordinals
 
-    def names(self, ids: Array) -> list[bytes]:
-        names: list[bytes] = self._names.take(ids).tolist()
+    def names(self, ordinals: Array) -> list[bytes]:
+        names: list[bytes] = self._names.take(ordinals).tolist()
         if all(names):
             return names
-        missing = [id for id, name in zip(ids.tolist(), names, strict=True) if not name]
-        found = read_fields(self._writer, self._keys.names[self.kind], missing)
+        missing = [at for at, name in zip(ordinals.tolist(), names, strict=True) if not name]
+        found = self._ask(self._reads.names(self.kind, missing))
         if not all(found):
-            raise DamageError("an id has no name")
-        self._learn(list(filter(None, found)), missing)
-        return self.names(ids)
+            raise DamageError("an ordinal has no name")
+        self._learn(found, missing)
+        return self.names(ordinals)
 
     def issue(self, names: list[bytes]) -> slice:
-        """Give the next ids to names that have none."""
+        """Give the next ordinals to names that have none."""
         first = self.issued
-        self.reserve(first + len(names))
+        self._reserve(first + len(names))
         self._learn(names, range(first, self.issued))
         return slice(first, self.issued)
 
     def forget(self, name: bytes) -> None:
-        if (id := self._ids.pop(name, None)) is not None:
-            self._names[id] = 0
+        if (ordinal := self._ordinals.pop(name, None)) is not None:
+            self._names[ordinal] = 0
 
-    def records(self, ids: Array, other: "Side") -> tuple[Array, Array]:
-        """These ids' stored records end to end, and the index at which each one's start."""
-        data, starts = self.lists.get(ids.reshape(-1, 1))
+    def records(self, ordinals: Array, others: "Population") -> tuple[Array, Array]:
+        """Their lists' records end to end, and the index at which each list starts."""
+        data, starts = self.lists.get(ordinals.reshape(-1, 1))
         starts //= RECORD.itemsize
         records = np.frombuffer(data, RECORD, starts[-1])
-        if len(records) and records["id"].max() >= other.issued:
-            raise DamageError("a list of ratings names an id that was never issued")
+        if len(records) and records["other"].max() >= others.issued:
+            raise DamageError("a list of ratings names an ordinal that was never issued")
         return records, starts
 
-    def _learn(self, names: list[bytes], ids: Sequence[int]) -> None:
-        self._ids.update(zip(names, ids, strict=True))
-        self._names[np.fromiter(ids, np.intp, len(ids))] = np.fromiter(names, object, len(names))
+    def _reserve(self, issued: int) -> None:
+        self.issued = issued
+        self.totals, self.notes = grown(self.totals, issued), grown(self.notes, issued)
+        self._names = grown(self._names, issued)
+        self.lists.reserve(issued)
+
+    def _learn(self, names: list[bytes], ordinals: Sequence[int]) -> None:
+        self._ordinals.update(zip(names, ordinals, strict=True))
+        self._names[np.fromiter(ordinals, np.intp)] = np.fromiter(names, object, len(names))
 
 
 class Mirror:
     def __init__(
-        self,
-        shard: Shard,
-        definition: Definition,
-        state: State,
-        writer: Writer,
-        tuning: Tuning,
-        ring: Ring,
+        self, shard: Shard, settings: Settings, state: State, ask: Ask, ring: Ring
     ) -> None:
-        self.shard = shard
-        self.definition = definition
+        """It takes over the ring from any mirror before it."""
+        ring.head[0] = 0
         self.state = state
-        self.writer = writer
-        self.tuning = tuning
-        self.ring = ring
+        self._shard, self._shards = shard, settings.shards
         # Rows are computed from the other kind's lists. No others are worth keeping.
-        needed = [kind.other in definition.settings.kinds for kind in KINDS]
-        self.sides = [
-            Side(shard, kind, writer, self.ring if needed[kind] else Ring.make(0)) for kind in KINDS
-        ]
-        for side, issued in zip(self.sides, state.ids_issued(), strict=True):
-            side.reserve(issued)
+        rings = [ring if kind.other in settings.kinds else Ring.make(0) for kind in KINDS]
+        self.populations = [Population(shard, k, ask, rings[k], state.issued()[k]) for k in KINDS]
+        self.page_tables = {kind: PageTable(shard, kind, ask, ring) for kind in settings.kinds}
+
+    def load_rows(self, kind: Kind, rows: Array, first_new: int) -> None:
+        """Have the page table know these rows. Those from `first_new` on cannot be stored yet."""
+        entities, table = self.populations[kind], self.page_tables[kind]
+        if not len(own := table.take_unknown(rows, entities.issued)):
+            return
+        if self._shards > 1:
+            owners = np.array([shard_of(name, self._shards) for name in entities.names(own)])
+            own = own[owners == self._shard.index]
+        table.learn(stored=own[own < first_new], new=own[own >= first_new])

@@ -4,20 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsim.engine.kernels.jit import (
-    Array,
-    Record,
-    inline,
-    load_word,
-    prefetch,
-    trailing_zeros,
-    wide,
-)
+from streamsim.engine.kernels.jit import Record, inline, load_word, prefetch, trailing_zeros, wide
 from streamsim.engine.kernels.jobs import entry_size
 from streamsim.engine.kernels.lanes import Lanes, get, lanes, magnitudes, narrow, put, same, table
+from streamsim.engine.kernels.tails import untag
 from streamsim.engine.kernels.touched import Touched
-from streamsim.engine.protocol.plan import UNSEEN
 from streamsim.errors import DamageError
+from streamsim.events.columns import Array
+from streamsim.format.journal import UNSEEN
 
 _SHARES_AHEAD, _RATINGS_AHEAD, _RATINGS_A_LINE = 2, 128, 8
 
@@ -33,27 +27,27 @@ class Scratch(NamedTuple):
     bits: Array
     """A bit for each partner whose sums may be set."""
     upper_bits: Array
-    """A bit for each word of `bits`, so that a short row among millions of ids drains quickly."""
+    """A bit for each word of `bits`, so that a short row among millions drains quickly."""
     drained: Array
     """The finished row: a cell for each partner, in order."""
 
     @classmethod
-    def make(cls, ids: int) -> "Scratch":
-        words = -(-ids // 4096)
+    def make(cls, issued: int) -> "Scratch":
+        words = -(-issued // 4096)
         bits, upper_bits = np.zeros(64 * words, np.int64), np.zeros(words, np.int64)
         return cls(table(4096 * words), bits, upper_bits, table(4096 * words))
 
 
 @inline
-def mark_all(scratch: Scratch, ids: int) -> None:
-    """For a row that has a good share of all ids, this is quicker than marking each partner."""
-    for partner in range(0, ids, 64):
-        _mark(scratch, partner)
+def flag_all(scratch: Scratch, issued: int) -> None:
+    """For a row with a good share of all ordinals, this is quicker than flagging each partner."""
+    for partner in range(0, issued, 64):
+        _flag(scratch, partner)
         scratch.bits[partner >> 6] = -1
 
 
 @inline
-def add_changes(scratch: Scratch, touched: Touched, row: int, marking: bool) -> None:
+def add_changes(scratch: Scratch, touched: Touched, row: int, flagging: bool) -> None:
     """Add what the batch does to a row."""
     before, after, sums = touched.before, touched.after, scratch.sums
     shares = touched.shares[touched.share_starts[row] : touched.share_starts[row + 1]]
@@ -74,14 +68,14 @@ def add_changes(scratch: Scratch, touched: Touched, row: int, marking: bool) -> 
             for other in after[start:stop]:
                 if other["steps"] > UNSEEN:
                     _add(sums, other["entity"], _cell(new, other["steps"]))
-        if marking:
+        if flagging:
             for other in after[start:stop]:
-                _mark(scratch, wide(other["entity"]))
+                _flag(scratch, wide(other["entity"]))
     put(sums, touched.rows[row], same(0))  # an entity is not its own partner
 
 
 @inline
-def add_base(scratch: Scratch, page: Record, base: Array, ids: int, marking: bool) -> None:
+def add_base(scratch: Scratch, page: Record, base: Array, issued: int, flagging: bool) -> None:
     w = page["widths"]
     widths = lanes(w[0], w[1], w[2], w[3], w[4], w[5], w[6])
     masks, signs = _masks(widths)
@@ -100,22 +94,24 @@ def add_base(scratch: Scratch, page: Record, base: Array, ids: int, marking: boo
             load_word(base, at + yy),
             load_word(base, at + xy),
         )
-        partner = _partner(scratch, load_word(base, at) & masks[0], ids, marking)
+        partner = _partner(scratch, load_word(base, at) & masks[0], issued, flagging)
         _add(scratch.sums, partner, (((words & masks) ^ signs) - signs) * scale)
-    add_entries(scratch, page, base[singles_at:], ids, marking)
+    add_entries(scratch, page, base[singles_at:], issued, flagging)
 
 
 @inline
-def add_entries(scratch: Scratch, page: Record, entries: Array, ids: int, marking: bool) -> None:
+def add_entries(
+    scratch: Scratch, page: Record, entries: Array, issued: int, flagging: bool
+) -> None:
     """Add a page's singles, or its tail."""
     factor, width = wide(page["factor"]), wide(page["rating_width"])
     x_at = wide(page["widths"][0])
     mask, spare = (1 << (8 * x_at)) - 1, 64 - 8 * width
     for at in range(0, len(entries), entry_size(page)):
-        partner = _partner(scratch, load_word(entries, at) & mask, ids, marking)
-        tagged = load_word(entries, at + x_at) << spare >> spare
+        partner = _partner(scratch, load_word(entries, at) & mask, issued, flagging)
+        sign, x = untag(load_word(entries, at + x_at) << spare >> spare)
         y = load_word(entries, at + x_at + width) << spare >> spare
-        cell, removed = _cell((tagged >> 1) * factor, y * factor), same(-(tagged & 1))
+        cell, removed = _cell(x * factor, y * factor), same(sign >> 1)
         _add(scratch.sums, partner, (cell ^ removed) - removed)
 
 
@@ -129,10 +125,10 @@ def drain(scratch: Scratch) -> int:
         while words:
             word = 64 * upper + trailing_zeros(words)
             words &= words - 1
-            marked, bits[word] = bits[word], 0
-            while marked:
-                partner = 64 * word + trailing_zeros(marked)
-                marked &= marked - 1
+            flagged, bits[word] = bits[word], 0
+            while flagged:
+                partner = 64 * word + trailing_zeros(flagged)
+                flagged &= flagged - 1
                 cell = get(sums, partner)
                 put(drained, end, cell | lanes(partner, 0, 0, 0, 0, 0, 0))
                 put(sums, partner, same(0))
@@ -171,16 +167,16 @@ def _add(sums: Array, partner: int, cell: Lanes) -> None:
 
 
 @inline
-def _partner(scratch: Scratch, stored: int, ids: int, marking: bool) -> int:
-    if stored >= ids:
-        raise DamageError("a page names an id that was never issued")
-    if marking:
-        _mark(scratch, stored)
+def _partner(scratch: Scratch, stored: int, issued: int, flagging: bool) -> int:
+    if stored >= issued:
+        raise DamageError("a page names an ordinal that was never issued")
+    if flagging:
+        _flag(scratch, stored)
     return stored
 
 
 @inline
-def _mark(scratch: Scratch, partner: int) -> None:
+def _flag(scratch: Scratch, partner: int) -> None:
     word = partner >> 6
     scratch.upper_bits[word >> 6] |= 1 << (word & 63)
     scratch.bits[word] |= 1 << (partner & 63)

@@ -1,6 +1,6 @@
 """Rewriting pages: base, tail and a batch's changes become a new base, split if it is too long.
 
-`store/pages.py` describes the layout.
+`format/pages.py` describes the layout.
 """
 
 import numpy as np
@@ -12,11 +12,10 @@ from streamsim.engine.kernels.accumulate import (
     add_entries,
     drain,
     field_offsets,
-    mark_all,
+    flag_all,
 )
 from streamsim.engine.kernels.jit import (
     SLACK,
-    Array,
     Record,
     inline,
     kernel,
@@ -27,12 +26,13 @@ from streamsim.engine.kernels.jit import (
 )
 from streamsim.engine.kernels.jobs import partner_width, rating_width, signed_width
 from streamsim.engine.kernels.lanes import get, lanes, magnitudes, put, same
-from streamsim.engine.kernels.tails import put_entry
+from streamsim.engine.kernels.tails import put_entry, tag
 from streamsim.engine.kernels.touched import Touched
 from streamsim.engine.kernels.wire import Values
-from streamsim.format.pages import BLOCK_CELLS, HEADER, MARK, NO_LIMIT
+from streamsim.events.columns import Array
+from streamsim.format.pages import BLOCK_CELLS, HEADER, NO_LIMIT, SIGNPOST
 
-_HEADER_BYTES, _MARK_BYTES = HEADER.itemsize, MARK.itemsize
+_HEADER_BYTES, _SIGNPOST_BYTES = HEADER.itemsize, SIGNPOST.itemsize
 _MOST_CELL_BYTES = 4 + 6 * 8 + 1  # with its share of the directory
 _SPARE_BYTES = _MOST_CELL_BYTES + SLACK  # a cell is written first, and then kept or not
 
@@ -45,15 +45,15 @@ def fold(
     bases: Values,
     tails: Values,
     scratch: Scratch,
-    ids: int,
+    issued: int,
     page_cells: int,
     out: Array,
 ) -> tuple[Array, Array, Array]:
     """Do these jobs, given their stored bases and tails.
 
     Returns the new bases' places, a buffer that has them end to end, which is `out` if that was
-    large enough, and where each starts. The directory's `pages` are updated. The pieces of a split
-    all overwrite the one entry and cache slot, which `Directory.reroute` then abandons.
+    large enough, and where each starts. The page table's `pages` are updated. The pieces of a split
+    all overwrite the one entry and cache slot, which `PageTable.reroute` then abandons.
     """
     places, starts = np.empty((len(jobs), 3), np.int64), np.zeros(len(jobs) + 1, np.int64)
     count = first = 0
@@ -61,7 +61,7 @@ def fold(
         row, stop = jobs[first]["row"], first + 1
         while stop < len(jobs) and jobs[stop]["row"] == row:
             stop += 1
-        length = _add_up(scratch, touched, jobs, first, stop, pages, bases, tails, ids)
+        length = _add_up(scratch, touched, jobs, first, stop, pages, bases, tails, issued)
         cells = scratch.drained[:length]
 
         for job in jobs[first:stop]:
@@ -82,7 +82,7 @@ def fold(
                 page["base_bytes"] = page["tail_bytes"] = 0
                 if len(own) or lo > 0 or hi != NO_LIMIT:  # else the row is empty, and not stored
                     part = own[len(own) * piece // pieces : until]
-                    page["base_bytes"] = _encode(out[starts[count] :], page, part, job, ids)
+                    page["base_bytes"] = _encode(out[starts[count] :], page, part, job, issued)
                 place = places[count]
                 place[0], place[1], place[2] = job["page"], touched.rows[row], lo
                 starts[count + 1] = starts[count] + page["base_bytes"]
@@ -101,31 +101,31 @@ def _add_up(
     pages: Array,
     bases: Values,
     tails: Values,
-    ids: int,
+    issued: int,
 ) -> int:
     """Leave one row's jobs' cells in `scratch.drained`, and return how many there are."""
     row = jobs[first]["row"]
     work = touched.bounds[row]["entries"]
     for job in jobs[first:stop]:
         work += pages[job["page"]]["cells"] + pages[job["page"]]["singles"]
-    marking = work < ids // 3
-    if not marking:
-        mark_all(scratch, ids)
+    flagging = work < issued // 3
+    if not flagging:
+        flag_all(scratch, issued)
     for j in range(first, stop):
         page = pages[jobs[j]["page"]]
         if page["base_bytes"]:
             base = bases.data[bases.starts[j] : bases.starts[j + 1]]
             tail = tails.data[tails.starts[j] : tails.starts[j + 1]]
-            add_base(scratch, page, base, ids, marking)
-            add_entries(scratch, page, tail, ids, marking)
-    add_changes(scratch, touched, row, marking)
+            add_base(scratch, page, base, issued, flagging)
+            add_entries(scratch, page, tail, issued, flagging)
+    add_changes(scratch, touched, row, flagging)
     return drain(scratch)
 
 
 @loop
-def _encode(out: Array, page: Record, cells: Array, job: Record, ids: int) -> int:
+def _encode(out: Array, page: Record, cells: Array, job: Record, issued: int) -> int:
     """Fill in a page's header, write its base, and return that base's length."""
-    _choose_form(page, cells, job, ids)
+    _choose_form(page, cells, job, issued)
     header = out[:_HEADER_BYTES].view(HEADER)[0]
     header["hi"], header["cells"], header["singles"] = page["hi"], page["cells"], page["singles"]
     header["factor"], header["rating_width"] = page["factor"], page["rating_width"]
@@ -139,7 +139,7 @@ def _encode(out: Array, page: Record, cells: Array, job: Record, ids: int) -> in
         for i in range(block - BLOCK_CELLS, block):
             singles += get(cells, i)[1] == 1
         store_word(out, at, cells[block, 0] | singles << 32)
-        at += _MARK_BYTES
+        at += _SIGNPOST_BYTES
     # Cells and singles alternate unpredictably, so both loops write all, and keep their own.
     offsets, size = (0, *field_offsets(page)), wide(page["cell_size"])
     for i in range(len(cells) if page["cells"] else 0):
@@ -150,12 +150,12 @@ def _encode(out: Array, page: Record, cells: Array, job: Record, ids: int) -> in
     x_at, width = wide(page["widths"][0]), wide(page["rating_width"])
     for i in range(len(cells) if page["singles"] else 0):
         cell = cells[np.uint64(i)]
-        at += put_entry(out, at, x_at, width, cell[0], 2 * cell[2], cell[3]) * (cell[1] == 1)
+        at += put_entry(out, at, x_at, width, cell[0], tag(cell[2], 0), cell[3]) * (cell[1] == 1)
     return at
 
 
 @inline
-def _choose_form(page: Record, cells: Array, job: Record, ids: int) -> None:
+def _choose_form(page: Record, cells: Array, job: Record, issued: int) -> None:
     """Divide the cells by the job's factor, and set the narrowest fields that hold them."""
     factor = max(1, wide(job["factor"]))
     # To divide exactly: shift out the twos, and multiply by the odd part's inverse modulo 2⁶⁴.
@@ -178,7 +178,7 @@ def _choose_form(page: Record, cells: Array, job: Record, ids: int) -> None:
         of_singles = of_singles | (magnitudes(cell) & same(-single))
 
     widths, signed = page["widths"], (signs[2] | signs[3] | signs[6]) < 0
-    widths[0] = page["cell_size"] = partner_width(page["hi"], ids)
+    widths[0] = page["cell_size"] = partner_width(page["hi"], issued)
     for field in range(1, 7):
         widths[field] = _width(largest[field], signed and field in (2, 3, 6))
         page["cell_size"] += abs(widths[field])

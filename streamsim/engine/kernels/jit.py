@@ -13,9 +13,9 @@ from llvmlite import ir
 from numba.core import cgutils, event
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from streamsim.events.columns import Array
+
 Record: TypeAlias = Any
 """One element of a structured array. In a kernel it is a reference, so it can be assigned to."""
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -43,9 +43,10 @@ event.register("numba:compile", _Announcer())
 def _digest() -> int:
     """Of the files that kernels take code or constants from."""
     package = Path(__file__).parents[2]
-    others = "events/table.py", "events/times.py", "format/pages.py", "format/ratings.py"
-    layouts = (package / path for path in others)
-    return crc32(b"".join(map(Path.read_bytes, sorted([*package.glob("engine/*/*.py"), *layouts]))))
+    others = "events/table.py", "events/times.py", "engine/tuning.py", "store/writes.py"
+    kernels = package.glob("engine/kernels/*.py")
+    layouts = [*package.glob("format/*.py"), *(package / path for path in others)]
+    return crc32(b"".join(map(Path.read_bytes, sorted([*kernels, *layouts]))))
 
 
 def _compiled(function: _F, **options: object) -> _F:
@@ -156,39 +157,39 @@ def gcd(a: int, b: int) -> int:
 
 
 @kernel
-def group(ids: Array, marks: Array) -> tuple[Array, Array, Array]:
-    """Sort by counting, at a cost that does not depend on how many ids there could be.
+def group(ordinals: Array, notes: Array) -> tuple[Array, Array, Array]:
+    """Sort by counting, at a cost that does not depend on how many ordinals there could be.
 
-    Returns the distinct ids in order, where each one's group starts, and the stable order of
-    the input. `marks` is indexed by id, and is zero before and after.
+    Returns the distinct ordinals in order, where each one's group starts, and the stable order of
+    the input. `notes` is indexed by ordinal, and is zero before and after.
     """
-    distinct, starts = tally(ids, marks)
-    order = np.empty(len(ids), np.int32)
+    distinct, starts = tally(ordinals, notes)
+    order = np.empty(len(ordinals), np.int32)
     for i in range(len(distinct)):
-        marks[distinct[i]] = starts[i]
-    for at in range(len(ids)):
-        order[marks[ids[at]]] = at
-        marks[ids[at]] += 1
-    for id in distinct:
-        marks[id] = 0
+        notes[distinct[i]] = starts[i]
+    for at in range(len(ordinals)):
+        order[notes[ordinals[at]]] = at
+        notes[ordinals[at]] += 1
+    for ordinal in distinct:
+        notes[ordinal] = 0
     return distinct, starts, order
 
 
 @kernel
-def tally(ids: Array, marks: Array) -> tuple[Array, Array]:
+def tally(ordinals: Array, notes: Array) -> tuple[Array, Array]:
     """The first two results of `group`."""
-    distinct = np.empty(min(len(ids), len(marks)), np.int64)
+    distinct = np.empty(min(len(ordinals), len(notes)), np.int64)
     found = 0
-    for id in ids:
-        if marks[id] == 0:
-            distinct[found] = id
+    for ordinal in ordinals:
+        if notes[ordinal] == 0:
+            distinct[found] = ordinal
             found += 1
-        marks[id] += 1
+        notes[ordinal] += 1
     distinct = np.sort(distinct[:found])
     starts = np.zeros(found + 1, np.int64)
     for i in range(found):
-        starts[i + 1] = starts[i] + marks[distinct[i]]
-        marks[distinct[i]] = 0
+        starts[i + 1] = starts[i] + notes[distinct[i]]
+        notes[distinct[i]] = 0
     return distinct, starts
 
 

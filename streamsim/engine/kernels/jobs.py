@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from streamsim.engine.kernels.jit import Array, Record, gcd, inline, kernel
+from streamsim.engine.kernels.jit import Record, gcd, inline, kernel
 from streamsim.engine.kernels.touched import Touched
-from streamsim.engine.protocol.commit import KEY_BYTES
-from streamsim.engine.protocol.plan import UNSEEN
+from streamsim.engine.tuning import KEY_BYTES
+from streamsim.events.columns import Array
+from streamsim.format.journal import UNSEEN
 
 APPEND, FOLD, DROP = range(3)
 
 JOB = np.dtype(
     [
         ("row", "i8"),  # an index into the touched rows
-        ("page", "i8"),  # an index into the directory's pages
+        ("page", "i8"),  # an index into the page table
         ("lo", "i8"),
         ("action", "i8"),
         ("entries", "i8"),  # the most tail entries that the batch can have for the page
@@ -25,8 +26,8 @@ _CELL_BYTES = 12  # typical
 
 
 @inline
-def partner_width(hi: int, ids: int) -> int:
-    return 2 if min(hi, ids) <= 2**16 else 4
+def partner_width(hi: int, issued: int) -> int:
+    return 2 if min(hi, issued) <= 2**16 else 4
 
 
 @inline
@@ -63,7 +64,7 @@ def assign(
     spans: Array,
     pages: Array,
     totals: Array,
-    ids: int,
+    issued: int,
     tail_share: float,
     least_tail: int,
 ) -> tuple[Array, Array, Array]:
@@ -100,12 +101,12 @@ def assign(
                 job["action"] = DROP
             elif job["entries"] == 0:
                 continue
-            elif _fits(page, job, ids, _jittered(tail_share, first + p), least_tail):
+            elif _fits(page, job, issued, _jittered(tail_share, first + p), least_tail):
                 job["action"] = APPEND
                 weights[i] += job["entries"] * entry_size(page)
             else:
                 job["action"] = FOLD
-                added = min(job["entries"], min(page["hi"], ids) - page["lo"])
+                added = min(job["entries"], min(page["hi"], issued) - page["lo"])
                 weights[i] += max(page["base_bytes"], added * _CELL_BYTES) + page["tail_bytes"]
             weights[i] += KEY_BYTES
             end += 1
@@ -132,7 +133,7 @@ def _jittered(share: float, page: int) -> float:
 
 
 @inline
-def _fits(page: Record, job: Record, ids: int, tail_share: float, least_tail: int) -> bool:
+def _fits(page: Record, job: Record, issued: int, tail_share: float, least_tail: int) -> bool:
     """Whether the page's tail has room for the job, and a form that can hold its entries."""
     if page["base_bytes"] == 0:
         return False
@@ -141,5 +142,5 @@ def _fits(page: Record, job: Record, ids: int, tail_share: float, least_tail: in
         page["tail_bytes"] // entry_size(page) + job["entries"] <= room
         and job["factor"] == page["factor"]
         and rating_width(job["peak"] // max(1, job["factor"])) <= page["rating_width"]
-        and partner_width(page["hi"], ids) <= page["widths"][0]
+        and partner_width(page["hi"], issued) <= page["widths"][0]
     )

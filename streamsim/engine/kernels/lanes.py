@@ -13,7 +13,8 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from streamsim.engine.kernels.jit import Array, address, inline
+from streamsim.engine.kernels.jit import address, inline
+from streamsim.events.columns import Array
 
 Lanes: TypeAlias = Any
 

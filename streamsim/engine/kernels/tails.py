@@ -2,19 +2,14 @@
 
 import numpy as np
 
-from streamsim.engine.kernels.jit import (
-    SLACK,
-    Array,
-    Record,
-    copy_bytes,
-    inline,
-    kernel,
-    loop,
-    store_word,
-)
+from streamsim.engine.kernels.jit import SLACK, Record, copy_bytes, inline, kernel, loop, store_word
 from streamsim.engine.kernels.jobs import APPEND, entry_size, find, select
 from streamsim.engine.kernels.touched import Touched
-from streamsim.engine.protocol.plan import UNSEEN
+from streamsim.events.columns import Array
+from streamsim.format import pages as layout
+from streamsim.format.journal import UNSEEN
+
+tag, untag = inline(layout.tag), inline(layout.untag)
 
 
 @kernel
@@ -69,7 +64,7 @@ def _fill(touched: Touched, jobs: Array, pages: Array, out: Array, ends: Array) 
 def _put(out: Array, at: int, page: Record, partner: int, x: int, y: int, removed: int) -> int:
     # A float quotient of such small whole numbers is exact, and cheaper than an integer one.
     factor = max(1.0, float(page["factor"]))
-    tagged, y = 2 * int(x / factor) + removed, int(y / factor)
+    tagged, y = tag(int(x / factor), removed), int(y / factor)
     return put_entry(out, at, page["widths"][0], page["rating_width"], partner, tagged, y)
 
 

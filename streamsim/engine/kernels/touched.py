@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsim.engine.cache.mirror import Side
-from streamsim.engine.kernels.jit import Array, Record, gcd, group, inline, kernel, tally
-from streamsim.engine.protocol.plan import UNSEEN, Plan
+from streamsim.engine.kernels.jit import Record, gcd, inline, kernel, tally
+from streamsim.events.columns import Array
+from streamsim.format.journal import UNSEEN
 
 RATING = np.dtype([("entity", "u4"), ("steps", "i4")])
 SHARE = np.dtype([("old", "i4"), ("new", "i4"), ("start", "u4"), ("stop", "u4")])
@@ -37,26 +37,15 @@ class Touched(NamedTuple):
     bounds: Array
 
 
-def gather(plan: Plan, entities: Side, features: Side) -> Touched:
-    # An erasure also clears what earlier removals left in tails, so for it those count as well.
-    everything = bool(plan.erased)
-    changes = plan.changes.compress(_effective(plan.changes, everything))
-    ids, starts, order = group(changes[features.kind.noun].copy(), features.marks)
-    changed = changes[entities.kind.noun].copy()
-    records, list_starts = features.records(ids, entities)
-    parts = changes, changed, starts, order, records, list_starts
-    return Touched(*_build(*parts, entities.marks, everything))
-
-
 @kernel
-def _build(
+def build(
     changes: Array,
     changed: Array,
     starts: Array,
     order: Array,
     records: Array,
     list_starts: Array,
-    marks: Array,
+    notes: Array,
     everything: bool,
 ) -> tuple[Array, Array, Array, Array, Array, Array]:
     features = np.empty(len(starts) - 1, _FEATURE)
@@ -66,19 +55,19 @@ def _build(
     for f in range(len(features)):
         own, stored = order[starts[f] : starts[f + 1]], records[list_starts[f] : list_starts[f + 1]]
         features[f]["start"], features[f]["unchanged"] = end, end + len(own)
-        end += _merge(changes, changed, own, stored, marks, everything, before[end:], after[end:])
+        end += _merge(changes, changed, own, stored, notes, everything, before[end:], after[end:])
         features[f]["stop"] = end
         _summarise(features[f], before, after)
     before, after = before[:end], after[:end]
-    rows, share_starts = tally(after["entity"].copy(), marks)
+    rows, share_starts = tally(after["entity"].copy(), notes)
     shares, bounds = np.empty(end, SHARE), np.zeros(len(rows), BOUND)
     touched = Touched(before, after, rows, share_starts, shares, bounds)
-    _transpose(features, touched, share_starts.copy(), marks)
+    _transpose(features, touched, share_starts.copy(), notes)
     return before, after, rows, share_starts, shares, bounds
 
 
 @kernel
-def _effective(changes: Array, everything: bool) -> Array:
+def effective(changes: Array, everything: bool) -> Array:
     """Which changes alter a rating, and not just its time."""
     altered = np.empty(len(changes), np.bool_)
     for at in range(len(changes)):
@@ -93,7 +82,7 @@ def _merge(
     changed: Array,
     own: Array,
     stored: Array,
-    marks: Array,
+    notes: Array,
     everything: bool,
     before: Array,
     after: Array,
@@ -103,20 +92,20 @@ def _merge(
     for at in own:
         _put(before[end], changed[at], changes[at]["old"])
         _put(after[end], changed[at], changes[at]["new"])
-        marks[changed[at]] = 1
+        notes[changed[at]] = 1
         end += 1
-    # Backwards, because it is an id's last record that counts.
+    # Backwards, because it is an entity's last record that counts.
     for at in range(len(stored) - 1, -1, -1):
-        entity, steps = stored[at]["id"], stored[at]["steps"]
-        if marks[entity] == 0 and (steps > UNSEEN or everything):
+        entity, steps = stored[at]["other"], stored[at]["steps"]
+        if notes[entity] == 0 and (steps > UNSEEN or everything):
             _put(before[end], entity, steps)
             _put(after[end], entity, steps)
             end += 1
-        marks[entity] = 1
+        notes[entity] = 1
     for record in stored:
-        marks[record["id"]] = 0
+        notes[record["other"]] = 0
     for at in own:
-        marks[changed[at]] = 0
+        notes[changed[at]] = 0
     return end
 
 
@@ -136,14 +125,14 @@ def _summarise(feature: Record, before: Array, after: Array) -> None:
 
 
 @inline
-def _transpose(features: Array, touched: Touched, ends: Array, marks: Array) -> None:
+def _transpose(features: Array, touched: Touched, ends: Array, notes: Array) -> None:
     """Fill in each row's shares and bound."""
     before, after, rows, _, shares, bounds = touched
     for i in range(len(rows)):
-        marks[rows[i]] = i
+        notes[rows[i]] = i
     for feature in features:
         for at in range(feature["start"], feature["stop"]):
-            i, changed = marks[after[at]["entity"]], at < feature["unchanged"]
+            i, changed = notes[after[at]["entity"]], at < feature["unchanged"]
             share, bound = shares[ends[i]], bounds[i]
             ends[i] += 1
             stop = feature["stop"] if changed else feature["unchanged"]
@@ -156,7 +145,7 @@ def _transpose(features: Array, touched: Touched, ends: Array, marks: Array) -> 
             if bound["factor"] != feature["factor"]:
                 bound["factor"] = gcd(bound["factor"], feature["factor"])
     for row in rows:
-        marks[row] = 0
+        notes[row] = 0
 
 
 @inline

@@ -1,4 +1,4 @@
-"""Packing commands of thousands of keys straight from arrays, with no Python object for each.
+"""Encoding commands of thousands of keys straight from arrays, with no Python object for each.
 
 A *place* is a row of integers. The last of them fill in the `%d`s of a key's template.
 """
@@ -9,11 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsim.engine.kernels.jit import Array, copy_bytes, inline, kernel
-from streamsim.store.link import Buffer, Command, pack
-from streamsim.store.scripts import Script
+from streamsim.engine.kernels.jit import copy_bytes, inline, kernel
+from streamsim.events.columns import Array
+from streamsim.store.fence import Encoded
+from streamsim.store.link import encode
+from streamsim.store.requests import Command
+from streamsim.store.writes import Arrangement, Bulk
 
-_IN_TURN, _EACH_ALONE, _KEYS_FIRST = range(3)
+_EACH_ALONE, _KEYS_FIRST = int(Arrangement.EACH_ALONE), int(Arrangement.KEYS_FIRST)
 _PERCENT, _DOLLAR, _ZERO, _CR, _LF = b"%$0\r\n"
 _MOST_DIGITS = 10
 _FRAME_BYTES = 1 + _MOST_DIGITS + 4
@@ -24,19 +27,6 @@ class Values(NamedTuple):
 
     data: Array
     starts: Array
-
-
-class Packed(NamedTuple):
-    """Commands as Redis reads them."""
-
-    data: Buffer
-    commands: int
-    keys: int
-    """About how many keys, or fields, they touch."""
-
-    @classmethod
-    def of(cls, command: "Command | Packed") -> "Packed":
-        return command if isinstance(command, Packed) else cls(pack(command), 1, len(command) // 2)
 
 
 NO_VALUES = Values(np.empty(0, np.uint8), np.empty(0, np.int64))
@@ -52,38 +42,24 @@ def split(values: Values) -> list[bytes]:
     return [bytes(data[start:stop]) for start, stop in pairwise(values.starts.tolist())]
 
 
-def for_all(
-    start: Command, template: bytes, places: Array, which: Array, values: Values = NO_VALUES
-) -> Packed:
-    """One command, such as MSET, that goes on with some places' keys, and any values they have."""
-    opening = _opening(start, len(which) * (2 if len(values.starts) else 1))
-    return Packed(_pack(opening, _IN_TURN, template, places, which, *values).data, 1, len(which))
-
-
-def for_each(
-    start: Command, template: bytes, places: Array, which: Array, values: Values
-) -> Packed:
-    """A command, such as APPEND, for each of some places. It ends with the key and the value."""
-    packed = _pack(_opening(start, 2), _EACH_ALONE, template, places, which, *values)
-    return Packed(packed.data, len(which), len(which))
-
-
-def for_script(
-    script: Script, template: bytes, places: Array, which: Array, values: Values
-) -> Packed:
-    """A call with some places' keys, and their values as its arguments."""
-    # In a transaction, a script that Redis had forgotten would fail alone: so not by its hash.
-    opening = _opening(("EVAL", script.source, len(which)), 2 * len(which))
-    return Packed(_pack(opening, _KEYS_FIRST, template, places, which, *values).data, 1, len(which))
+def encode_bulk(
+    bulk: Bulk, template: bytes, places: Array, which: Array, values: Values = NO_VALUES
+) -> Encoded:
+    """For some of these places, with any values that they have."""
+    commands = len(which) if bulk.arrangement == _EACH_ALONE else 1
+    words = len(which) // commands * (2 if len(values.starts) else 1)
+    opening = _opening(bulk.opening, words)
+    data = _encode(opening, int(bulk.arrangement), template, places, which, *values)
+    return Encoded(data.data, commands, len(which))
 
 
 @lru_cache(maxsize=1024)
 def _opening(start: Command, more_words: int) -> bytes:
-    return b"*%d\r\n%b" % (len(start) + more_words, pack(start).partition(b"\n")[2])
+    return b"*%d\r\n%b" % (len(start) + more_words, encode(start).partition(b"\n")[2])
 
 
 @kernel
-def _pack(
+def _encode(
     opening_bytes: bytes,
     order: int,
     template_bytes: bytes,

@@ -15,8 +15,8 @@ from streamsim.events.times import EARLIEST_MS, MAX_AHEAD_MS, TOO_FAR_AHEAD, UNT
 from streamsim.format import entries
 from streamsim.format.entries import Erasure, Fields, Packed
 from streamsim.format.positions import order
+from streamsim.format.rejections import KEPT, Rejection
 from streamsim.store.log import Entry, Log
-from streamsim.store.rejections import KEPT, Rejection
 
 _FIRST_ENTRIES, _MOST_ENTRIES = 8, 500  # in one read
 _BYTES_A_READ, _LEAST_BYTES_A_READ = 8_000_000, 100_000
@@ -42,10 +42,10 @@ class Batch:
     rejections: deque[Rejection] = field(default_factory=lambda: deque(maxlen=KEPT))
     origins: list[tuple[int, str]] = field(default_factory=list)
     """For each entry, how many valid events the batch holds up to its end, and its position."""
-    singles: list[Event] = field(default_factory=list)
+    plain: list[Event] = field(default_factory=list)
     """Plain events that are not in `tables` yet."""
-    needs_mark: bool = False
-    """It has an entry that should leave the log soon, and no mark after that."""
+    needs_spacer: bool = False
+    """It has an entry that should leave the log soon, and no spacer after that."""
     started: float = 0.0
     """When its first entry was taken up, on the monotonic clock."""
 
@@ -54,9 +54,9 @@ class Batch:
         self.rejections.append(Rejection.of(position, reason, fields))
 
     def tabulate(self) -> None:
-        if self.singles:
-            self.tables.append(Events.of(self.singles))
-            self.singles = []
+        if self.plain:
+            self.tables.append(Events.of(self.plain))
+            self.plain = []
 
     def note_origin(self, position: str, events: int) -> None:
         self.origins.append((events + (self.origins[-1][0] if self.origins else 0), position))
@@ -120,11 +120,11 @@ class Intake:
             return False
         batch.logged += len(entry.events.rows) if isinstance(entry, Packed) else 1
         if entry is None:
-            batch.needs_mark &= fields != entries.MARK
+            batch.needs_spacer &= fields != entries.SPACER
         elif isinstance(entry, Erasure) or entries.size_bytes(fields) > _BULKY_BYTES:
-            batch.needs_mark = True
+            batch.needs_spacer = True
         if isinstance(entry, Event):
-            batch.singles.append(entry)
+            batch.plain.append(entry)
             batch.note_origin(position, 1)
         elif isinstance(entry, Packed):
             batch.tabulate()

@@ -1,145 +1,130 @@
-"""The steps of a commit, in the order that keeps readers right and lets a successor resume.
-
-1. The journal, if the batch needs more than one slice (`commit.py`).
-2. New ids, so that every partner in a row has a name.
-3. Rows, which are computed from the ratings as they were before the batch (`rows.py`).
-4. Ratings and their totals.
-5. The position, and with it whatever an erasure retires.
-"""
+"""The stages of a commit. Each turns its part of a plan into commands, and updates the mirror."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from itertools import chain
-from typing import TypeAlias
 
 import numpy as np
 
-from streamsim.engine.cache.mirror import Mirror, Side
-from streamsim.engine.kernels.jit import Array, copy_bytes, group, kernel
-from streamsim.engine.kernels.wire import Packed, Values, for_each, joined, split
-from streamsim.engine.protocol.commit import KEY_BYTES, Commands, Piece, chunks
-from streamsim.engine.protocol.plan import ERASED_MS, UNSEEN, Plan
-from streamsim.engine.protocol.rows import RowWriter
+from streamsim.engine.cache.mirror import Mirror, Population
+from streamsim.engine.kernels.changes import as_records, cut_totals
+from streamsim.engine.kernels.jit import group
+from streamsim.engine.kernels.wire import Values, encode_bulk, joined, split
+from streamsim.engine.protocol.commit import Commit, chunks
+from streamsim.engine.protocol.rows import Emit, RowStage
+from streamsim.engine.tuning import KEY_BYTES, Tuning
+from streamsim.events.columns import Array
 from streamsim.events.ids import Kind
 from streamsim.format import erasures, ratings
-from streamsim.format.ratings import GAP_IDS, RECORD, TOTALS
+from streamsim.format.definition import Definition
+from streamsim.format.journal import ERASED_MS, UNSEEN, Plan
+from streamsim.format.ratings import RECORD
+from streamsim.format.state import Cursor, Stage, stages
 from streamsim.store import rejections
-from streamsim.store.link import Command
-from streamsim.store.shard import Cursor
-
-_TOTALS_BYTES = TOTALS.itemsize
-
-_Progress: TypeAlias = Iterator[tuple[int, Commands]]
-"""Commands, each time with the number of the step's units that are done after them."""
+from streamsim.store.fence import Commands
+from streamsim.store.shard import Shard
 
 
-class Steps:
-    def __init__(self, mirror: Mirror) -> None:
-        self._mirror = mirror
-        self._keys = mirror.shard.keys
-        self._limit = mirror.tuning.slice_bytes
-        self._rows = [RowWriter(mirror, kind) for kind in mirror.definition.settings.kinds]
+class Stages:
+    def __init__(
+        self, shard: Shard, definition: Definition, mirror: Mirror, tuning: Tuning
+    ) -> None:
+        self._shard, self._definition, self._mirror = shard, definition, mirror
+        self._order = stages(definition.settings.kinds)
+        self._limit = tuning.slice_bytes
+        self._keys_a_slice = max(1, tuning.slice_bytes // (2 * KEY_BYTES))
+        self._rows = RowStage(mirror, tuning)
 
-    def pieces(self, plan: Plan, cursor: Cursor) -> Iterator[Piece]:
-        """All that is left to write after the cursor."""
-        steps: list[Callable[[Plan, int], _Progress]] = [
-            *(partial(self._ids, side) for side in self._mirror.sides),
-            *(rows.write for rows in self._rows),
-            *(partial(self._ratings, side) for side in self._mirror.sides),
-            self._histogram,
-            self._finish,
-        ]
-        for number, step in enumerate(steps, 1):
-            if number >= cursor.step:
-                for done, commands in step(plan, cursor.done if number == cursor.step else 0):
-                    yield Piece(Cursor(number, done), commands)
+    def write(self, plan: Plan, start: Cursor, commit: Commit) -> None:
+        """All that is left after a cursor. The commit sees to the journal."""
+        users, items = self._mirror.populations
+        work: dict[Stage, Callable[[Plan, int, Emit], None]] = {
+            Stage.USER_NAMES: partial(self._names, Kind.USER),
+            Stage.ITEM_NAMES: partial(self._names, Kind.ITEM),
+            Stage.USER_ROWS: partial(self._rows.write, Kind.USER),
+            Stage.ITEM_ROWS: partial(self._rows.write, Kind.ITEM),
+            Stage.USER_RATINGS: partial(self._ratings, users),
+            Stage.ITEM_RATINGS: partial(self._ratings, items),
+            Stage.HISTOGRAM: self._histogram,
+            Stage.POSITION: self._position,
+        }
+        for stage in self._order[max(1, self._order.index(start.stage)) :]:
+            done = start.done if stage is start.stage else 0
+            work[stage](plan, done, partial(_emit, commit, stage))
+        commit.finish()
 
-    def _ids(self, side: Side, plan: Plan, done: int) -> _Progress:
-        names = plan.new_names[side.kind]
-        first = plan.state.ids_issued()[side.kind] - len(names)
-        each = max(1, self._limit // (2 * KEY_BYTES))
-        for start in range(done, len(names), each):
-            some = names[start : start + each]
-            ids = range(first + start, first + start + len(some))
-            numbers = "HSET", self._keys.ids[side.kind], *chain(*zip(some, ids, strict=True))
-            back = "HSET", self._keys.names[side.kind], *chain(*zip(ids, some, strict=True))
-            yield start + len(some), [numbers, back]
+    def _names(self, kind: Kind, plan: Plan, done: int, emit: Emit) -> None:
+        names = plan.new_names[kind]
+        first = plan.state.issued()[kind] - len(names)
+        for start in range(done, len(names), self._keys_a_slice):
+            some = names[start : start + self._keys_a_slice]
+            emit(self._shard.writes.names(kind, some, first + start), start + len(some))
 
-    def _ratings(self, side: Side, plan: Plan, done: int) -> _Progress:
-        """Append each change to its id's list, or rewrite the list if much of it is outdated."""
-        changes = plan.changes
-        ids, starts, order = group(changes[side.kind.noun].copy(), side.marks)
-        records = _records(changes, changes[side.kind.other.noun].copy(), order).view(np.uint8)
-        starts, totals = starts * RECORD.itemsize, side.totals.take(ids)
+    def _ratings(self, owners: Population, plan: Plan, done: int, emit: Emit) -> None:
+        """Append each change to its owner's list, or rewrite the list if much of it is outdated."""
+        changes, kind, writes = plan.changes, owners.kind, self._shard.writes
+        ordinals, starts, order = group(changes[kind.noun].copy(), owners.notes)
+        records = as_records(changes, changes[kind.other.noun].copy(), order).view(np.uint8)
+        starts, totals = starts * RECORD.itemsize, owners.totals.take(ordinals)
         rewrite = (totals["slack"] < 0) | bool(plan.erased)
         weights = starts[1:] - starts[:-1] + rewrite * totals["count"] * RECORD.itemsize
         for start, stop in chunks(weights + 2 * KEY_BYTES, done, self._limit):
-            some = ids[start:stop]
+            some = ordinals[start:stop]
             added = Values(records[starts[start] :], starts[start : stop + 1] - starts[start])
-            commands = [*_extend_lists(side, some, added, rewrite[start:stop])]
-            commands.append(self._totals(side, some))
-            if side.kind is Kind.ITEM:
-                commands += self._popularity(side.names(some), totals["count"][start:stop])
-            yield stop, commands
+            commands = [*_extend_lists(owners, some, added, rewrite[start:stop])]
+            offsets, *runs = cut_totals(owners.totals.view(np.uint8), some)
+            every = np.arange(len(offsets))
+            commands.append(encode_bulk(writes.totals(kind), b"%d", offsets, every, Values(*runs)))
+            if kind is Kind.ITEM:
+                counts = totals["count"][start:stop].tolist()
+                commands += writes.popularity(owners.names(some), counts)
+            emit(commands, stop)
 
-    def _totals(self, side: Side, ids: Array) -> Packed:
-        offsets, *spans = _spans(side.totals.view(np.uint8), ids)
-        start = "SETRANGE", self._keys.totals[side.kind]
-        return for_each(start, b"%d", offsets, np.arange(len(offsets)), Values(*spans))
-
-    def _popularity(self, names: list[bytes], counts: Array) -> Iterator[Command]:
-        """Scores are negative, so that Redis's order is the most rated first, and ties by id."""
-        scored = list(zip(counts.tolist(), names, strict=True))
-        if rated := [word for count, name in scored if count for word in (-count, name)]:
-            yield ("ZADD", self._keys.popular, *rated)
-        if unrated := [name for count, name in scored if not count]:
-            yield ("ZREM", self._keys.popular, *unrated)
-
-    def _histogram(self, plan: Plan, done: int) -> _Progress:
+    def _histogram(self, plan: Plan, done: int, emit: Emit) -> None:
         counts = _count_values(plan.changes["new"])
         counts.subtract(_count_values(plan.changes["old"]))
         changed = sorted((steps, by) for steps, by in counts.items() if by and steps > UNSEEN)
-        each = max(1, self._limit // (2 * KEY_BYTES))
-        for start in range(done, len(changed), each):
-            commands = (
-                ratings.count_in_histogram(self._keys.histogram, *change)
-                for change in changed[start : start + each]
-            )
-            yield start + each, list(chain(*commands))
+        for start in range(done, len(changed), self._keys_a_slice):
+            stop = start + self._keys_a_slice
+            commands = (self._shard.writes.histogram(*change) for change in changed[start:stop])
+            emit(list(chain(*commands)), stop)
 
-    def _finish(self, plan: Plan, _: int) -> _Progress:
-        mirror, keys = self._mirror, self._keys
-        commands = [("HSET", keys.state, *plan.state.since(mirror.state))]
-        commands += rejections.keep(mirror.shard, plan.rejections)
-        for kind, name, ms, id in plan.erased:
-            mirror.sides[kind].forget(name)
-            commands += ("HDEL", keys.ids[kind], name), ("HDEL", keys.names[kind], id)
-            mark = erasures.mark(mirror.definition.secrets[0], kind, name)
-            commands.append(("HSET", keys.erased, mark, ms))
+    def _position(self, plan: Plan, _: int, emit: Emit) -> None:
+        """And with it, whatever an erasure retires."""
+        shard = self._shard
+        commands = shard.writes.state(plan.state, self._mirror.state)
+        commands += rejections.keep(shard, plan.rejections)
+        for kind, name, ms, ordinal in plan.erased:
+            self._mirror.populations[kind].forget(name)
+            commands += shard.writes.forget_name(kind, name, ordinal)
+            mark = erasures.mark(self._definition.secrets[0], kind, name)
+            commands.append(shard.writes.erased([(mark, ms)]))
         if plan.erased:
             erased = {(Kind(kind).noun, name.decode()) for kind, name, _, _ in plan.erased}
-            commands += *rejections.purge(mirror.shard, erased), mirror.shard.restamp()
-        if plan.state.position != mirror.state.position:
-            commands.append(mirror.shard.announce(plan.state))
-        yield 0, commands
+            commands += *rejections.purge(shard, erased), shard.restamp()
+        emit(commands, 0)
 
 
-def _extend_lists(side: Side, ids: Array, added: Values, rewrite: Array) -> Commands:
-    places = ids.reshape(-1, 1)
+def _emit(commit: Commit, stage: Stage, commands: Commands, done: int) -> None:
+    commit.add(commands, Cursor(stage, done))
+
+
+def _extend_lists(owners: Population, ordinals: Array, added: Values, rewrite: Array) -> Commands:
+    places = ordinals.reshape(-1, 1)
     if not rewrite.any():
-        return side.lists.append(places, added)
+        return owners.lists.append(places, added)
     additions, lists = split(added), []
-    stored = split(side.lists.get(places[rewrite]))
+    stored = split(owners.lists.get(places[rewrite]))
     for at, before in zip(rewrite.nonzero()[0], stored, strict=True):
         kept = ratings.latest(before + additions[at])
         kept = kept.compress(kept["ms"] != ERASED_MS)
-        side.totals["slack"][ids[at]] = len(kept)
+        owners.totals["slack"][ordinals[at]] = len(kept)
         lists.append(kept.tobytes())
         additions[at] = b""
     return [
-        *side.lists.set(places[rewrite], joined(lists)),
-        *side.lists.append(places, joined(additions)),
+        *owners.lists.set(places[rewrite], joined(lists)),
+        *owners.lists.append(places, joined(additions)),
     ]
 
 
@@ -148,27 +133,3 @@ def _count_values(values: Array) -> Counter[int]:
         return Counter(values.tolist())
     distinct, counts = np.unique(values, return_counts=True)
     return Counter(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
-
-
-@kernel
-def _spans(totals: Array, ids: Array) -> tuple[Array, Array, Array]:
-    """Runs of bytes that cover these ids' totals: their offsets, bytes and starts."""
-    offsets, starts = np.empty((len(ids), 1), np.int64), np.zeros(len(ids) + 1, np.int64)
-    count = 0
-    for i in range(len(ids)):
-        if i == 0 or ids[i] - ids[i - 1] > GAP_IDS:
-            offsets[count, 0], count = ids[i] * _TOTALS_BYTES, count + 1
-        starts[count] = starts[count - 1] + (ids[i] + 1) * _TOTALS_BYTES - offsets[count - 1, 0]
-    data = np.empty(starts[count], np.uint8)
-    for i in range(count):
-        copy_bytes(data, starts[i], totals, offsets[i, 0], starts[i + 1] - starts[i])
-    return offsets[:count], data, starts[: count + 1]
-
-
-@kernel
-def _records(changes: Array, others: Array, order: Array) -> Array:
-    records = np.empty(len(order), RECORD)
-    for to in range(len(order)):
-        record, change = records[to], changes[order[to]]
-        record["id"], record["steps"], record["ms"] = others[order[to]], change["new"], change["ms"]
-    return records

@@ -1,5 +1,5 @@
--- Cut what concerns one partner out of a page. `pages.py` has the layout, and does the adding:
--- Lua's numbers are doubles.
+-- Cut what concerns one partner out of a page. `format/pages.py` has the layout, and does the
+-- adding: Lua's numbers are doubles.
 -- KEYS: the shard's stamp, the page's base, its tail, the totals
 -- ARGV: the partner and the row, as four bytes each
 -- Returns: the stamp; the page's form, which is '' if there is no page and nil if it ends before
@@ -32,8 +32,8 @@ local function search(start, size, first, stop, key)
   return matching(call('GETRANGE', KEYS[2], start + first * size, start + stop * size - 1), size, key)
 end
 
-local function rated(id)
-  local count = call('GETRANGE', KEYS[4], id * $TOTALS, id * $TOTALS + 3)
+local function rated(ordinal)
+  local count = call('GETRANGE', KEYS[4], ordinal * $TOTALS, ordinal * $TOTALS + 3)
   return count ~= '' and u32(count, 1) > 0
 end
 
@@ -49,17 +49,17 @@ local form, width = sub(head, $FACTOR, $HEADER), byte(head, $WIDTHS)
 if width == 2 and partner > 65535 then return reply(form, '', '') end
 
 local cells, singles = u16(head, $CELLS), u16(head, $SINGLES)
-local marks = floor(math.max(cells + singles - 1, 0) / $BLOCK)
-local block, last = 0, marks
+local signposts = floor(math.max(cells + singles - 1, 0) / $BLOCK)
+local block, last = 0, signposts
 while block < last do
   local middle = floor((block + last) / 2)
-  if u32(head, $HEADER + middle * $MARK + 1) <= partner then block = middle + 1 else last = middle end
+  if u32(head, $HEADER + middle * $SIGNPOST + 1) <= partner then block = middle + 1 else last = middle end
 end
-local first_single = block > 0 and u16(head, $HEADER + block * $MARK - 1) or 0
-local stop_single = block < marks and u16(head, $HEADER + (block + 1) * $MARK - 1) or singles
-local stop_cell = block < marks and (block + 1) * $BLOCK - stop_single or cells
+local first_single = block > 0 and u16(head, $HEADER + block * $SIGNPOST - 1) or 0
+local stop_single = block < signposts and u16(head, $HEADER + (block + 1) * $SIGNPOST - 1) or singles
+local stop_cell = block < signposts and (block + 1) * $BLOCK - stop_single or cells
 
-local key, start = sub(ARGV[1], 1, width), $HEADER + marks * $MARK
+local key, start = sub(ARGV[1], 1, width), $HEADER + signposts * $SIGNPOST
 local cell_size, entry_size = byte(head, $CELL_SIZE), width + 2 * byte(head, $RATING_WIDTH)
 local cell = search(start, cell_size, block * $BLOCK - first_single, stop_cell, key)
 local entries = matching(call('GET', KEYS[3]) or '', entry_size, key)

@@ -1,4 +1,4 @@
-"""What a batch changes: all that a successor needs to finish writing it."""
+"""A batch's *plan*: what it changes. Stored as the journal, it lets a successor finish writing."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -6,11 +6,11 @@ from io import BytesIO
 
 import numpy as np
 
-from streamsim.engine.kernels.jit import Array
+from streamsim.events.columns import Array
 from streamsim.events.ids import KINDS, Kind
 from streamsim.events.table import REMOVED
-from streamsim.store.rejections import Rejection
-from streamsim.store.shard import State
+from streamsim.format.rejections import Rejection
+from streamsim.format.state import State
 
 CHANGE = np.dtype([("user", "<u4"), ("item", "<u4"), ("old", "<i4"), ("new", "<i4"), ("ms", "<i8")])
 """The net effect of a batch on one user's rating of one item."""
@@ -30,18 +30,18 @@ class Plan:
     """The shard's, once the batch is written."""
     changes: Array
     new_names: list[list[bytes]] = field(default_factory=lambda: [[], []])
-    """They take the last ids that `state` has issued."""
+    """They take the last ordinals that `state` has issued."""
     erased: list[tuple[int, bytes, int, int]] = field(default_factory=list)
-    """Kind, name, time and id, which is -1 if the name had none."""
+    """Kind, name, time and ordinal, which is -1 if the name had none."""
     rejections: list[Rejection] = field(default_factory=list)
 
-    def changed_ids(self, kind: Kind) -> Array:
+    def changed_ordinals(self, kind: Kind) -> Array:
         return np.flatnonzero(np.bincount(self.changes[kind.noun]))
 
     def dump(self, totals: list[Array]) -> bytes:
         """The journal: the changes and their ids' final totals as NumPy arrays, then JSON."""
         journal = BytesIO()
-        for array in self.changes, *(totals[kind][self.changed_ids(kind)] for kind in KINDS):
+        for array in self.changes, *(totals[kind][self.changed_ordinals(kind)] for kind in KINDS):
             np.save(journal, array)
         rest = [asdict(self.state), self.new_names, self.erased, self.rejections]
         journal.write(json.dumps(rest, default=bytes.decode).encode())

@@ -1,0 +1,119 @@
+"""A bounded cache of strings. Each has a *slot*, which is the first number of its place."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsim.engine.kernels.jit import SLACK, Record, copy_bytes, inline, kernel, wide
+from streamsim.events.columns import Array
+
+SLOT = np.dtype([("known", "?"), ("start", "i8"), ("size", "u4"), ("room", "u4")], align=True)
+_SET, _DELETE, _APPEND = range(3)
+
+
+class Ring(NamedTuple):
+    """The cache's memory. It is handed out in a circle, so the oldest strings are overwritten."""
+
+    data: Array
+    head: Array
+    """One number: the bytes ever handed out, which is what a slot's `start` counts in too."""
+
+    @classmethod
+    def make(cls, size: int) -> "Ring":
+        return cls(np.empty(size + 1, np.uint8), np.zeros(1, np.int64))
+
+
+@kernel
+def find_missing(ring: Array, head: Array, slots: Array, places: Array) -> Array:
+    missing, count = np.empty(len(places), np.int64), 0
+    for i in range(len(places)):
+        if not _held(ring, head, slots[places[i, 0]]):
+            missing[count], count = i, count + 1
+    return missing[:count]
+
+
+@kernel
+def collect(
+    ring: Array,
+    head: Array,
+    slots: Array,
+    places: Array,
+    missing: Array,
+    fetched: Array,
+    fetched_starts: Array,
+) -> tuple[Array, Array]:
+    """All the strings, from the cache or as they were fetched. The cache then takes the latter."""
+    starts = np.zeros(len(places) + 1, np.int64)
+    for i in range(len(places)):
+        starts[i + 1] = slots[places[i, 0]]["size"]
+    for k in range(len(missing)):
+        starts[missing[k] + 1] = fetched_starts[k + 1] - fetched_starts[k]
+    for i in range(len(places)):
+        starts[i + 1] += starts[i]
+
+    data = np.empty(starts[-1] + SLACK, np.uint8)
+    for i in range(len(places)):
+        slot = slots[places[i, 0]]
+        if _held(ring, head, slot):
+            copy_bytes(data, starts[i], ring, slot["start"] % len(ring), slot["size"])
+    for k in range(len(missing)):
+        value = fetched[fetched_starts[k] : fetched_starts[k + 1]]
+        copy_bytes(data, starts[missing[k]], value, 0, len(value))
+        if len(value):  # else the key may be of another type, which MSET would pass over
+            _keep(ring, head, slots[places[missing[k], 0]], 0, value)
+    return data, starts
+
+
+@kernel
+def change(
+    ring: Array,
+    head: Array,
+    slots: Array,
+    places: Array,
+    data: Array,
+    starts: Array,
+    appending: bool,
+) -> tuple[Array, Array, Array]:
+    """Change the cache. Returns which strings Redis must set, delete and append to."""
+    lists, counts = np.empty((3, len(places)), np.int64), np.zeros(3, np.int64)
+    for i in range(len(places)):
+        slot, value = slots[places[i, 0]], data[starts[i] : starts[i + 1]]
+        slot["known"] = _held(ring, head, slot)
+        absent = slot["known"] and slot["size"] == 0
+        if len(value):
+            action = _APPEND if appending and not absent else _SET
+        elif appending or absent:
+            continue
+        else:
+            action = _DELETE
+        lists[action, counts[action]] = i
+        counts[action] += 1
+        if action != _APPEND:
+            _keep(ring, head, slot, 0, value)
+        elif slot["known"]:
+            _keep(ring, head, slot, wide(slot["size"]), value)
+    sets, deletes, appends = counts[_SET], counts[_DELETE], counts[_APPEND]
+    return lists[_SET][:sets], lists[_DELETE][:deletes], lists[_APPEND][:appends]
+
+
+@inline
+def _held(ring: Array, head: Array, slot: Record) -> bool:
+    return bool(slot["known"] and (slot["size"] == 0 or slot["start"] >= head[0] - len(ring)))
+
+
+@inline
+def _keep(ring: Array, head: Array, slot: Record, kept: int, more: Array) -> None:
+    """Make a slot hold the first `kept` of its bytes, and then some more."""
+    size, start = kept + len(more), slot["start"]
+    if size and (size > slot["room"] or start < head[0] - len(ring)):
+        room = size + size // (2 if kept else 8)
+        if room > len(ring):
+            slot["known"] = False
+            return
+        if head[0] % len(ring) + room > len(ring):
+            head[0] += len(ring) - head[0] % len(ring)
+        slot["start"], slot["room"] = head[0], room
+        head[0] += room
+        copy_bytes(ring, slot["start"] % len(ring), ring, start % len(ring), kept)
+    copy_bytes(ring, slot["start"] % len(ring) + kept, more, 0, len(more))
+    slot["known"], slot["size"] = True, size

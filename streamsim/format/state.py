@@ -1,0 +1,118 @@
+"""A shard's `state` hash, which says how far it has come."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from enum import Enum, IntEnum, auto
+from typing import NamedTuple
+
+from streamsim.events.ids import Kind
+
+
+class Halt(IntEnum):
+    """Why a shard must not go on until it is rebuilt."""
+
+    LOG_LOST = 1
+    SPACE_LOST = 2
+    DAMAGED = 3
+
+
+@dataclass(slots=True)
+class State:
+    """The fields of a shard's `state` hash that a batch moves forward."""
+
+    position: str = "0-0"
+    """The last log entry applied."""
+    checksum: int = 0
+    """That entry's, to notice if Redis issues its position again."""
+    lost: int = 0
+    """A `Halt`, or 0."""
+    events: int = 0
+    rejected: int = 0
+    outdated: int = 0
+    """Events that lost to a later rating, removal or erasure."""
+    erasures: int = 0
+    ratings: int = 0
+    rating_sum: int = 0
+    users: int = 0
+    """Those with a rating, and likewise `items`."""
+    items: int = 0
+    user_ids: int = 0
+    """The ordinals ever issued, and likewise `item_ids`."""
+    item_ids: int = 0
+    first: str = ""
+    """The first log entry that the space ever applied, if that is known."""
+
+    @classmethod
+    def parse(cls, stored: dict[bytes, bytes]) -> "State":
+        state = cls()
+        for name in _STATE_FIELDS:
+            if value := stored.get(name.encode()):
+                setattr(state, name, value.decode() if name in _TEXT_FIELDS else int(value))
+        return state
+
+    def since(self, before: "State") -> list[str | int]:
+        """The position and the fields that have changed, as arguments for HSET."""
+        changed = (f for f in _STATE_FIELDS[1:] if getattr(self, f) != getattr(before, f))
+        return [word for name in ("position", *changed) for word in (name, getattr(self, name))]
+
+    def issued(self) -> tuple[int, int]:
+        return self.user_ids, self.item_ids
+
+
+_STATE_FIELDS = [field.name for field in fields(State)]
+_TEXT_FIELDS = {"position", "first"}
+
+
+class Stage(Enum):
+    """The stages of a commit, in order. `docs/architecture.md` says why it is this one."""
+
+    JOURNAL = auto()
+    USER_NAMES = auto()
+    ITEM_NAMES = auto()
+    USER_ROWS = auto()
+    ITEM_ROWS = auto()
+    USER_RATINGS = auto()
+    ITEM_RATINGS = auto()
+    HISTOGRAM = auto()
+    POSITION = auto()
+
+
+def stages(compared: Sequence[Kind]) -> list[Stage]:
+    """Those of a space. A stage is stored as its index in this list."""
+    rows = {Stage.USER_ROWS: Kind.USER, Stage.ITEM_ROWS: Kind.ITEM}
+    return [stage for stage in Stage if stage not in rows or rows[stage] in compared]
+
+
+class Cursor(NamedTuple):
+    """How far a commit has come. Between batches it is at the start."""
+
+    stage: Stage = Stage.JOURNAL
+    done: int = 0
+    """How many of that stage's units are written."""
+
+    def fields(self, stages: list[Stage]) -> tuple[str | int, ...]:
+        return "step", stages.index(self.stage), "done", self.done
+
+
+class Checkpoint(NamedTuple):
+    """The whole hash, apart from the lease's owner."""
+
+    state: State
+    serial: int
+    """How many slices have ever been written."""
+    stage_index: int
+    done: int
+    history: bytes | None
+    """Of the server that it was last written to."""
+
+    @classmethod
+    def parse(cls, stored: dict[bytes, bytes]) -> "Checkpoint":
+        serial, stage, done = (int(stored.get(name, 0)) for name in (b"serial", b"step", b"done"))
+        return cls(State.parse(stored), serial, stage, done, stored.get(b"history"))
+
+    @property
+    def in_batch(self) -> bool:
+        return self.stage_index > 0
+
+    def cursor(self, stages: list[Stage]) -> Cursor:
+        return Cursor(stages[self.stage_index], self.done)

@@ -1,0 +1,120 @@
+"""The one connection on which a lease's holder reads and writes its shard.
+
+A *slice* is a transaction that runs only if nobody has touched the shard's state since this worker
+last saw its own token and serial number there. Each moves the cursor.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from streamsim.errors import DamageError
+from streamsim.format.state import Cursor, Halt, Stage
+from streamsim.store.lease import Lease, LeaseLostError
+from streamsim.store.link import Buffer, Session, encode, receive, send
+from streamsim.store.requests import Command, Request, T
+
+_IDLE_SECONDS = 0.5  # the least `timeout` of Redis is 1
+
+
+class Encoded(NamedTuple):
+    """Commands as Redis reads them."""
+
+    data: Buffer
+    commands: int
+    keys: int
+    """About how many keys, or fields, they touch."""
+
+    @classmethod
+    def of(cls, command: "Command | Encoded") -> "Encoded":
+        if isinstance(command, Encoded):
+            return command
+        return cls(encode(command), 1, len(command) // 2)
+
+
+Commands = Sequence[Command | Encoded]
+
+_MULTI, _EXEC, _UNWATCH = (Encoded.of((name,)) for name in ("MULTI", "EXEC", "UNWATCH"))
+
+
+@contextmanager
+def fenced(lease: Lease, serial: int, stages: list[Stage]) -> Iterator["Fence"]:
+    with lease.shard.link.session() as session, ThreadPoolExecutor(1) as thread:
+        fence = Fence(lease, serial, stages, session, thread)
+        yield fence
+        fence.ask(Request([_UNWATCH], len))
+
+
+class Fence:
+    def __init__(
+        self,
+        lease: Lease,
+        serial: int,
+        stages: list[Stage],
+        session: Session,
+        thread: ThreadPoolExecutor,
+    ) -> None:
+        self.serial = serial
+        """How many slices have ever been written to the shard."""
+        self._lease, self._stages = lease, stages
+        self._session, self._thread = session, thread
+        self._state = lease.shard.keys.state
+        self._watch = Encoded.of(("WATCH", self._state))
+        self._check = encode(("HMGET", self._state, "owner", "serial", "lost"))
+        self._writing: Future[None] | None = None
+        self._used = time.monotonic()
+        self._exchange([self._watch])
+
+    def ask(self, request: Request[T]) -> T:
+        """Fenced like a write: the kernels trust that nobody else has changed the shard."""
+        self._get_ready()
+        return request.parse(self._exchange(list(map(Encoded.of, request.commands))))
+
+    def confirm(self) -> None:
+        """Raise unless the shard is still ours."""
+        self.ask(Request((), len))
+
+    def write(self, commands: list[Encoded], cursor: Cursor) -> None:
+        """Write a slice. If there is more to compute, a thread does, so Redis works meanwhile."""
+        self._get_ready()
+        self.serial += 1
+        move = "HSET", self._state, "serial", self.serial, *cursor.fields(self._stages)
+        transaction = [_MULTI, *commands, Encoded.of(move), _EXEC, self._watch]
+        if cursor.stage is Stage.JOURNAL:
+            self._transact(transaction)
+        else:
+            self._writing = self._thread.submit(self._transact, transaction)
+
+    def _get_ready(self) -> None:
+        """Wait for the slice that is being written, and raise if it failed."""
+        try:
+            if self._writing:
+                self._writing.result()
+        finally:
+            self._writing = None  # an error and its future would hold each other, and the batch
+        if time.monotonic() > self._used + _IDLE_SECONDS and self._session.reopen_if_closed():
+            self._lease.shard.note_history()
+            self._exchange([self._watch])
+
+    def _transact(self, transaction: list[Encoded]) -> None:
+        results = self._exchange(transaction)[-2]
+        if results is None:
+            raise LeaseLostError
+        for result in results:
+            if isinstance(result, Exception):
+                # The rest of the slice has run and the cursor has moved, so it cannot be redone.
+                self._lease.shard.halt(Halt.DAMAGED)
+                raise DamageError(result)
+
+    def _exchange(self, commands: list[Encoded]) -> list[Any]:
+        """The replies, provided that the shard is still ours and as we left it."""
+        connection = self._session.connection
+        send(connection, [*(each.data for each in commands), self._check])
+        replies = receive(connection, sum(each.commands for each in commands) + 1)
+        self._used = time.monotonic()
+        owner, serial, halted = replies.pop()
+        if owner != self._lease.token or int(serial or 0) != self.serial or int(halted or 0):
+            raise LeaseLostError
+        return replies

@@ -1,0 +1,162 @@
+"""Everything that is read from a shard."""
+
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamsim.events.columns import Array
+from streamsim.events.ids import Kind
+from streamsim.format import pages, ratings
+from streamsim.format.keys import ShardKeys
+from streamsim.format.pages import HEADER, Route
+from streamsim.format.ratings import TOTALS
+from streamsim.format.state import Checkpoint
+from streamsim.measures.sums import Sums
+from streamsim.store.requests import Request, fields, pairs, single
+from streamsim.store.scripts import Script
+
+_PAIR = Script("pair", TOTALS=TOTALS.itemsize, **pages.FOR_LUA)
+_SHORTER = Script("shorter")
+_CLOSE_ORDINALS = 16
+_pack_ordinals = struct.Struct("<II").pack
+
+Place = tuple[int, int]
+"""A page's row, and its first partner."""
+
+
+class Cell(NamedTuple):
+    """What one page says of one partner."""
+
+    stamp: bytes | None
+    """The shard's, which this read brings with it."""
+    page_exists: bool
+    page_has_room: bool
+    """It does not end before the partner."""
+    sums: Sums
+    has_entries: bool
+    both_rated: bool
+    """It is taken to be so if there is a cell or an entry."""
+
+
+class Reads:
+    def __init__(self, keys: ShardKeys) -> None:
+        self._keys = keys
+        self.stamp: Request[bytes | None] = single(("GET", keys.stamp))
+        self.checkpoint = single(("HGETALL", keys.state), lambda r: Checkpoint.parse(pairs(r)))
+        self.serial: Request[bytes | None] = single(("HGET", keys.state, "serial"))
+        self.is_held = single(("EXISTS", keys.lease), bool)
+        self.journal = single(("LRANGE", keys.journal, 0, -1), b"".join)
+        ends = [("ZRANGE", keys.histogram, at, at) for at in (0, -1)]
+        self.rating_range = Request(
+            ends, lambda r: (int(r[0][0]), int(r[1][0])) if all(r) else None
+        )
+        """The lowest and highest rating that there is, in steps."""
+        self.histogram = single(
+            ("ZRANGE", keys.histogram, 0, -1, "WITHSCORES"),
+            lambda reply: ratings.parse_histogram(pairs(reply)),
+        )
+        self.all_popularity = single(
+            ("ZRANGE", keys.popular, 0, -1, "WITHSCORES"),
+            lambda reply: {name: -float(score) for name, score in pairs(reply).items()},
+        )
+
+    def ordinals(self, kind: Kind, names: Sequence[bytes]) -> Request[list[int | None]]:
+        return fields(self._keys.ordinals[kind], names, lambda found: found and int(found))
+
+    def names(self, kind: Kind, ordinals: Sequence[int]) -> Request[list[bytes | None]]:
+        return fields(self._keys.names[kind], ordinals)
+
+    def erased(self, marks: Sequence[bytes]) -> Request[list[bytes | None]]:
+        return fields(self._keys.erased, marks)
+
+    def rated(self, kind: Kind) -> Request[int]:
+        """How many have a rating."""
+        return single(("HGET", self._keys.state, kind.plural), lambda count: int(count or 0))
+
+    def most_popular(self, count: int) -> Request[list[bytes]]:
+        """Items, with ties in order of name."""
+        return single(("ZRANGE", self._keys.popular, 0, count - 1))
+
+    def popularity(self, items: Sequence[bytes]) -> Request[list[float]]:
+        """How many ratings each has."""
+        command = "ZMSCORE", self._keys.popular, *items
+        return single(command, lambda scores: [-float(score or 0) for score in scores])
+
+    def lists(self, kind: Kind, ordinals: Sequence[int]) -> Request[list[bytes]]:
+        """Of ratings, for `format.ratings`."""
+        return _strings(list(map(self._keys.ratings[kind].__mod__, ordinals)))
+
+    def rating(self, user: int, item: int) -> Request[int | None]:
+        keys = map(bytes.__mod__, self._keys.ratings, (user, item))
+        command = "EVALSHA", _SHORTER.sha, 2, *keys
+        return single(command, lambda reply: ratings.find(reply[1], (item, user)[reply[0]]))
+
+    def all_totals(self, kind: Kind) -> Request[Array]:
+        def parse(stored: bytes | None) -> Array:
+            return np.frombuffer(stored or b"", TOTALS, len(stored or b"") // TOTALS.itemsize)
+
+        return single(("GET", self._keys.totals[kind]), parse)
+
+    def totals(self, kind: Kind, ordinals: Array) -> Request[Array]:
+        end, size = int(ordinals.max(initial=0)) + 1, TOTALS.itemsize
+        if end <= _CLOSE_ORDINALS * (len(ordinals) + 1):  # the gaps are not worth finding
+            spans, at = [[0, end]], ordinals
+        else:
+            los, his = (found := ratings.spans(np.sort(ordinals))).T
+            spans = found.tolist()
+            at = ordinals + ((his - los).cumsum() - his).take(his.searchsorted(ordinals, "right"))
+
+        def parse(replies: list[bytes]) -> Array:
+            # Ordinals are issued before their totals are written, so the string may end early.
+            parts = zip(spans, replies, strict=True)
+            stored = b"".join(reply.ljust((hi - lo) * size, b"\0") for (lo, hi), reply in parts)
+            return np.frombuffer(stored, TOTALS).take(at)
+
+        key = self._keys.totals[kind]
+        return Request([("GETRANGE", key, lo * size, hi * size - 1) for lo, hi in spans], parse)
+
+    def count_and_sum(self, kind: Kind, ordinal: int) -> Request[tuple[int, int]]:
+        """Of one's totals, without the cost of arrays."""
+        start = ordinal * TOTALS.itemsize
+        command = "GETRANGE", self._keys.totals[kind], start, start + TOTALS.itemsize - 1
+        return single(command, ratings.count_and_sum)
+
+    def routes(self, kind: Kind, rows: Sequence[int]) -> Request[list[Route]]:
+        return fields(self._keys.routes[kind], rows, pages.parse_route)
+
+    def pages(self, kind: Kind, places: Sequence[Place]) -> Request[list[tuple[bytes, bytes]]]:
+        """Each one's base and tail."""
+        templates = self._keys.base[kind], self._keys.tail[kind]
+        commands, parse = _strings([key % place for place in places for key in templates])
+        return Request(commands, lambda r: list(zip(*[iter(parse(r))] * 2, strict=True)))
+
+    def page_sizes(self, kind: Kind, places: Sequence[Place]) -> Request[list[list[Any]]]:
+        """Three lists: their headers, the bytes in their bases, and those in their tails."""
+        commands: list[Any] = []
+        for place in places:
+            base, tail = self._keys.base[kind] % place, self._keys.tail[kind] % place
+            commands += (
+                ("GETRANGE", base, 0, HEADER.itemsize - 1),
+                ("STRLEN", base),
+                ("STRLEN", tail),
+            )
+        return Request(commands, lambda replies: [replies[at::3] for at in range(3)])
+
+    def cell(self, kind: Kind, place: Place, partner: int) -> Request[Cell]:
+        keys, ordinals = self._keys, _pack_ordinals(partner, place[0])
+        base, tail, totals = keys.base[kind] % place, keys.tail[kind] % place, keys.totals[kind]
+        command = b"EVALSHA", _PAIR.sha, b"4", keys.stamp, base, tail, totals, ordinals
+        return Request((command,), _parse_cell)
+
+
+def _parse_cell(replies: list[Any]) -> Cell:
+    ((stamp, form, cell, entries, known),) = replies
+    sums = pages.pair_sums(form, cell, entries)
+    return Cell(stamp, form != b"", form is not None, sums, bool(entries), bool(known))
+
+
+def _strings(keys: list[bytes]) -> Request[list[bytes]]:
+    commands = [("MGET", *keys)] if keys else []
+    return Request(commands, lambda replies: [each or b"" for some in replies for each in some])

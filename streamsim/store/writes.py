@@ -1,0 +1,100 @@
+"""The commands that change a shard. A worker gathers them into slices."""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from itertools import chain
+from typing import NamedTuple
+
+from streamsim.events.ids import Kind
+from streamsim.format import ratings
+from streamsim.format.keys import ShardKeys
+from streamsim.format.pages import pack_route
+from streamsim.format.state import State
+from streamsim.store.requests import Command
+from streamsim.store.scripts import Script
+
+_APPEND = Script("append")
+
+
+class Arrangement(IntEnum):
+    """Where a bulk command's keys and values go, after its opening words."""
+
+    IN_TURN = 0
+    EACH_ALONE = 1
+    """The whole command is repeated for each key."""
+    KEYS_FIRST = 2
+
+
+class Bulk(NamedTuple):
+    """A command for thousands of strings, which a kernel encodes straight from arrays."""
+
+    opening: Command
+    arrangement: int = Arrangement.IN_TURN
+
+
+READ_STRINGS, SET_STRINGS, DELETE_STRINGS = Bulk(("MGET",)), Bulk(("MSET",)), Bulk(("UNLINK",))
+APPEND_TO_EACH = Bulk(("APPEND",), Arrangement.EACH_ALONE)
+
+
+def append_by_script(count: int) -> Bulk:
+    # In a transaction, a script that Redis had forgotten would fail alone: so not by its hash.
+    return Bulk(("EVAL", _APPEND.source, count), Arrangement.KEYS_FIRST)
+
+
+class Writes:
+    def __init__(self, keys: ShardKeys) -> None:
+        self._keys = keys
+        self.drop_journal: Command = "UNLINK", keys.journal
+
+    def extend_journal(self, part: bytes) -> Command:
+        return "RPUSH", self._keys.journal, part
+
+    def names(self, kind: Kind, names: Sequence[bytes], first: int) -> list[Command]:
+        """Give them the ordinals from `first` on."""
+        ordinals = range(first, first + len(names))
+        return [
+            ("HSET", self._keys.ordinals[kind], *chain(*zip(names, ordinals, strict=True))),
+            ("HSET", self._keys.names[kind], *chain(*zip(ordinals, names, strict=True))),
+        ]
+
+    def forget_name(self, kind: int, name: bytes, ordinal: int) -> list[Command]:
+        return [
+            ("HDEL", self._keys.ordinals[kind], name),
+            ("HDEL", self._keys.names[kind], ordinal),
+        ]
+
+    def erased(self, marks: Sequence[tuple[bytes, bytes | int]]) -> Command:
+        """Each with its time."""
+        return "HSET", self._keys.erased, *chain(*marks)
+
+    def route(self, kind: Kind, row: int, starts: list[int]) -> Command:
+        key = self._keys.routes[kind]
+        return ("HSET", key, row, pack_route(starts)) if starts else ("HDEL", key, row)
+
+    def totals(self, kind: Kind) -> Bulk:
+        """Its "keys" are offsets in bytes."""
+        return Bulk(("SETRANGE", self._keys.totals[kind]), Arrangement.EACH_ALONE)
+
+    def popularity(self, items: list[bytes], counts: list[int]) -> Iterator[Command]:
+        """Scores are negative, so that Redis's order is the most rated first, and ties by name."""
+        scored = list(zip(counts, items, strict=True))
+        if rated := [word for count, name in scored if count for word in (-count, name)]:
+            yield ("ZADD", self._keys.popular, *rated)
+        if unrated := [name for count, name in scored if not count]:
+            yield ("ZREM", self._keys.popular, *unrated)
+
+    def histogram(self, steps: int, change: int) -> list[Command]:
+        """Change how many ratings have one value."""
+        key, none = self._keys.histogram, ratings.histogram_score(steps)
+        add = "ZINCRBY", key, change, steps
+        if change > 0:
+            return [("ZADD", key, "NX", none, steps), add]
+        return [add, ("ZREMRANGEBYSCORE", key, none, none)]
+
+    def state(self, state: State, before: State) -> list[Command]:
+        """`progress` is a stream of one entry, whose id is the position. It wakes waiters."""
+        commands: list[Command] = [("HSET", self._keys.state, *state.since(before))]
+        if state.position != before.position:
+            progress = self._keys.progress
+            commands.append(("XADD", progress, "MAXLEN", 1, state.position, "first", state.first))
+        return commands
