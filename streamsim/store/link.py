@@ -78,6 +78,10 @@ class Session:
         self.connection = connection
         self._dial = dial
 
+    def call(self, *command: Any) -> Any:
+        send(self.connection, [encode(command)])
+        return self.connection.read_response()
+
     def reopen_if_closed(self) -> bool:
         """Redis may hang up on a client that is idle. Returns whether it had."""
         with suppress(driver.ConnectionError):

@@ -194,26 +194,30 @@ class Log:
         fields = ((field, position) for field in _applied_fields(definition))
         self._link.call("HSET", self._meta, *chain.from_iterable(fields))
 
-    def trim(self, definition: Definition, shard: int, position: str) -> bool:
-        """Note a shard's position, and drop the entries that no shard needs any longer.
+    def trim(self, definition: Definition, shard: Shard) -> bool:
+        """Note how far a shard has come, and drop the entries that no shard needs any longer.
 
-        Returns whether there is nothing more to do for this position.
+        Returns whether there is nothing more to do until it goes further.
         """
-        keys, field = self._catalog.keys, _applied_fields(definition)[shard]
-        applied, noted = self.applied(definition), position
-        if grace_seconds := self._catalog.server.trim_grace_seconds:
-            noted = self._aged(f"{field}:next", position, grace_seconds)
-        applied[shard] = max(applied[shard], noted, key=order)
-        names = keys.meta, keys.pins, keys.log, keys.clock
-        arguments = definition.text, min(applied, key=order), field, applied[shard]
-        trimmed = self._link.call("EVALSHA", _TRIM.sha, len(names), *names, *arguments)
-        return bool(trimmed) and noted == position
+        keys, field = self._catalog.keys, _applied_fields(definition)[shard.index]
+        # If Redis goes back in time after these reads, the session breaks and nothing is trimmed.
+        with self._link.session() as session:
+            state, applied = shard.read_state(), self.applied(definition)
+            if state.lost:
+                return False
+            noted = state.position
+            if grace_seconds := self._catalog.server.trim_grace_seconds:
+                noted = self._aged(f"{field}:next", state.position, grace_seconds)
+            own = applied[shard.index] = max(applied[shard.index], noted, key=order)
+            names = keys.meta, keys.pins, keys.log, keys.clock
+            arguments = definition.text, min(applied, key=order), field, own
+            trimmed = session.call("EVAL", _TRIM.source, len(names), *names, *arguments)
+        return bool(trimmed) and noted == state.position
 
     def trim_for(self, definition: Definition) -> None:
         """Trim on behalf of shards that may have no worker."""
         for shard in self._catalog.shards(definition):
-            if not (state := shard.read_state()).lost:
-                self.trim(definition, shard.index, state.position)
+            self.trim(definition, shard)
 
     def _aged(self, field: str, position: str, grace_seconds: float) -> str:
         """A position that the shard reached at least the grace period ago, else the start."""

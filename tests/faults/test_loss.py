@@ -109,6 +109,20 @@ def test_a_writer_that_is_back_where_it_was_still_tells_readers(own_server):
     assert reader.rating("bob", "dune") is None
 
 
+def test_a_position_from_before_a_rollback_trims_nothing(own_server):
+    space = streamsim.connect(own_server.url)
+    for row in FIVE_USERS:
+        space.rate(*row)
+    own_server.client.save()
+    with stalled(own_server.url, "default", "wait", before="store.log:Log.applied") as trimming:
+        assert space.info()["ratings"] == len(FIVE_USERS)
+        restart(own_server)
+        assert space.info()["ratings"] == 0
+        trimming.resume()
+    space.wait()
+    assert_matches(space, Model(FIVE_USERS))
+
+
 def test_a_rollback_to_before_a_rebuild_is_noticed(own_server, space):
     space.wait(space.rate_many(FIVE_USERS))
     with running(Worker(space)) as errors:

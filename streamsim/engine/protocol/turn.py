@@ -90,8 +90,7 @@ class Turn:
         post, extent, position = self._post, self._log.extent(), self.state.position
         if order(extent.deleted) > order(self._tidied[1]) or not extent.continues_from(position):
             raise self._log.lost(position)
-        index = post.lease.shard.index
-        if post.trimmed != position and self._log.trim(post.definition, index, position):
+        if post.trimmed != position and self._log.trim(post.definition, post.lease.shard):
             post.trimmed = position
         if self.state.erasures:
             scrubbing.scrub_soon(post.catalog)
