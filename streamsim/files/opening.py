@@ -7,10 +7,11 @@ import sys
 import zlib
 from collections.abc import Callable
 from functools import partial
-from itertools import chain, filterfalse
+from itertools import chain
 from pathlib import Path
 
 import duckdb
+from bs4.dammit import UnicodeDammit
 
 from streamsim.errors import InputError
 from streamsim.files import delimited, documents, workbooks
@@ -19,7 +20,6 @@ from streamsim.files.limits import MOST_LINE_MB, MOST_WHOLE_MB, with_short_lines
 from streamsim.files.source import Source, literal, typed_source
 
 _BLOCK_BYTES = 1 << 20
-_OVERRUN_BYTES = 4096
 _ENCODINGS = ["utf-8", "windows-1252"]
 
 _PARQUET = b"PAR1"
@@ -88,19 +88,7 @@ def _copy(read: Callable[[int], bytes], to: Path) -> None:
 
 
 def _encoding(path: Path) -> str:
-    """The library decodes all that it is given, so it gets the first block that is not ASCII."""
-    with path.open("rb") as file:
-        blocks = iter(partial(file.read, _BLOCK_BYTES), b"")
-        block = next(filterfalse(bytes.isascii, blocks), None)
-        following = file.read(_OVERRUN_BYTES)
-    if block is None:
-        return "utf-8"
-    from bs4.dammit import UnicodeDammit
-
-    # Half a character would rule out the right encoding. Even steps keep UTF-16 whole.
-    end = next((at for at in range(0, len(following), 2) if following[at] < 0x80), None)
-    found = UnicodeDammit(block + following[:end], user_encodings=_ENCODINGS)
-    return found.original_encoding or "utf-8"
+    return UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).original_encoding or "utf-8"
 
 
 def _copy_as_utf8(path: Path, encoding: str, to: Path) -> str:

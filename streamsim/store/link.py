@@ -71,6 +71,15 @@ def receive(connection: Connection, count: int) -> list[Any]:
     return [read() for _ in range(count)]
 
 
+def call_once(connection: Connection, *command: str) -> Any:
+    """On a connection of its own, which is then closed."""
+    try:
+        connection.send_command(*command)
+        return connection.read_response()
+    finally:
+        connection.disconnect()
+
+
 class Session:
     """One connection, for a conversation that cannot be retried."""
 

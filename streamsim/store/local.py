@@ -23,7 +23,7 @@ import redis
 from streamsim.errors import InputError, OverloadedError, ServerError, UnavailableError
 from streamsim.store import disk, launch
 from streamsim.store.launch import LOG, PID, SOCKET
-from streamsim.store.link import Connection
+from streamsim.store.link import Connection, call_once
 from streamsim.store.urls import dial
 
 _LOCK = "redis.lock"
@@ -98,16 +98,16 @@ class LocalServer:
     def problems(self) -> list[str]:
         check = disk.shortage
         with suppress(redis.RedisError):
-            if self._call("CONFIG", "GET", "min-replicas-to-write")[1] != b"0":
+            if call_once(self._dial(), "CONFIG", "GET", "min-replicas-to-write")[1] != b"0":
                 check = disk.obstacle  # too slow to make of a server that is writing
         return [found] if (found := check(self.folder)) else []
 
     def allow_writes(self) -> None:
-        self._call("CONFIG", "SET", *chain.from_iterable(_WRITABLE.items()))
+        call_once(self._dial(), "CONFIG", "SET", *chain.from_iterable(_WRITABLE.items()))
 
     def _rewriting(self) -> bool:
         try:
-            info = self._call("INFO", "persistence")
+            info = call_once(self._dial(), "INFO", "persistence")
         except redis.RedisError:
             return False
         return b"aof_rewrite_in_progress:1" in info or b"aof_rewrite_scheduled:1" in info
@@ -116,17 +116,9 @@ class LocalServer:
         """By the socket if there is one, because a full disk leaves the pid file empty."""
         with suppress(redis.RedisError, FileNotFoundError, ValueError, ProcessLookupError):
             if (self.folder / SOCKET).exists():
-                self._call("SHUTDOWN", "NOSAVE")
+                call_once(self._dial(), "SHUTDOWN", "NOSAVE")
             else:
                 os.kill(int((self.folder / PID).read_text()), signal.SIGTERM)
-
-    def _call(self, *command: str) -> Any:
-        connection = self._dial()
-        try:
-            connection.send_command(*command)
-            return connection.read_response()
-        finally:
-            connection.disconnect()
 
     def _dial(self) -> Connection:
         path = self.folder / SOCKET

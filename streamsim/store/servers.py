@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import redis
+from redis.sentinel import MasterNotFoundError
 
 from streamsim.errors import UnavailableError
 from streamsim.format.keys import slot
 from streamsim.store import urls
-from streamsim.store.link import Connection, Link
+from streamsim.store.link import Connection, Link, call_once
 from streamsim.store.local import LocalConnection, LocalServer, folder_behind
 from streamsim.store.urls import Address, Url, dial
 
 _FAILOVER_SECONDS = 30.0
+_BRIEFLY: dict[str, Any] = {"socket_timeout": 2, "socket_connect_timeout": 2}
 
 
 class Server:
@@ -72,46 +74,17 @@ class _Private(Server):
         return self._local.problems()
 
 
-class _Discovered(Server):
+class Cluster(Server):
     """Each new connection asks where to go, and links reconnect whenever they are redirected."""
 
     patience_seconds = _FAILOVER_SECONDS
-
-    def __init__(self, address: Address, dial_tag: Callable[[str], Connection]) -> None:
-        super().__init__(dial_tag, address.where, address.replicas)
-        self._address = address
-        self._guides = address.nodes
-        self._answered = False
-
-    def _ask(self, *command: str, **login: Any) -> tuple[dict[str, Any], Any]:
-        """The first of the guides that answers, and its answer."""
-        for guide in (guides := self._guides):
-            try:
-                reply = _call_once(
-                    guide | login | {"socket_timeout": 2, "socket_connect_timeout": 2}, *command
-                )
-            except redis.AuthenticationError:
-                raise
-            except (redis.ConnectionError, redis.TimeoutError) as error:
-                cause = str(error).rstrip(". ")
-                continue
-            if reply:
-                self._answered = True
-                # Next time, start with another, in case this one is out of date.
-                self._guides = [*(each for each in guides if each is not guide), guide]
-                return guide, reply
-            cause = f"{' '.join(command)} has no answer"
-        if not self._answered:  # a wrong URL, not a failover, so there is no point in waiting
-            raise UnavailableError(f"cannot reach Redis at {self.where} ({cause}); check the URL")
-        raise redis.ConnectionError(cause)
-
-
-class Cluster(_Discovered):
     # A shard's node can fail over to a replica that is behind, and must then read events again.
     trim_grace_seconds = 60.0
 
     def __init__(self, address: Address) -> None:
-        super().__init__(address, self._dial_owner)
+        super().__init__(self._dial_owner, address.where, address.replicas)
+        self._guides = address.nodes
+        self._answered = False
 
     def links_to_all(self, tag: str) -> list[Link]:
         ranges = {(node["host"], node["port"]): slots for slots, node in self._layout()}
@@ -127,29 +100,63 @@ class Cluster(_Discovered):
         raise redis.ConnectionError(f"no node serves slot {slot(tag)}")
 
     def _layout(self) -> list[tuple[range, dict[str, Any]]]:
-        try:
-            guide, reply = self._ask("CLUSTER", "SLOTS")
-        except redis.ResponseError as error:
-            raise UnavailableError(
-                f"Redis at {self.where} does not act as a cluster ({error})"
-            ) from None
+        guide, reply = self._ask_for_slots()
 
         def node(host: bytes | None, port: int, *_: object) -> dict[str, Any]:
             return guide | {"host": host.decode() if host else guide["host"], "port": port}
 
-        known = [*self._guides, *(node(*each) for entry in reply for each in entry[2:])]
+        # Next time, start with another, in case this one is out of date.
+        known = [each for each in self._guides if each is not guide]
+        known += [guide, *(node(*each) for entry in reply for each in entry[2:])]
         self._guides = list({(each["host"], each["port"]): each for each in known}.values())
         return [(range(first, last + 1), node(*primary)) for first, last, primary, *_ in reply]
 
+    def _ask_for_slots(self) -> tuple[dict[str, Any], Any]:
+        """The first of the guides that answers, and its answer."""
+        cause = "it has no slots"
+        for guide in self._guides:
+            try:
+                if reply := call_once(dial(**guide | _BRIEFLY), "CLUSTER", "SLOTS"):
+                    self._answered = True
+                    return guide, reply
+            except redis.AuthenticationError:
+                raise
+            except redis.ResponseError as error:
+                message = f"Redis at {self.where} does not act as a cluster ({error})"
+                raise UnavailableError(message) from None
+            except (redis.ConnectionError, redis.TimeoutError) as error:
+                cause = str(error).rstrip(". ")
+        raise _undiscovered(self.where, cause, self._answered)
 
-class Sentinel(_Discovered):
+
+class _Sentinels(redis.Sentinel):
+    def check_master_state(self, state: Any, service_name: str) -> bool:
+        return True  # a primary that is down is worth waiting for, unlike a service that is unknown
+
+
+class Sentinel(Server):
+    """Each new connection asks the sentinels which server is the primary."""
+
+    patience_seconds = _FAILOVER_SECONDS
+
     def __init__(self, address: Address) -> None:
-        super().__init__(address, self._dial_primary)
+        super().__init__(self._dial_primary, address.where, address.replicas)
+        self._address, self._answered = address, False
+        options: Any = _BRIEFLY | address.sentinel_login | {"db": 0, "protocol": 2}
+        pools = (redis.ConnectionPool(**node | options) for node in address.nodes)
+        self._sentinels: Any = _Sentinels([])
+        self._sentinels.sentinels = [redis.Redis(connection_pool=pool) for pool in pools]
 
     def _dial_primary(self, _: str) -> Connection:
-        question = "SENTINEL", "GET-MASTER-ADDR-BY-NAME", self._address.service
-        guide, (host, port) = self._ask(*question, db=0, **self._address.sentinel_login)
-        connection = dial(**guide | {"host": host.decode(), "port": int(port)})
+        first, *others = self._sentinels.sentinels
+        self._sentinels.sentinels = [*others, first]  # in turn, since one may be out of date
+        try:
+            host, port = self._sentinels.discover_master(self._address.service)
+        except MasterNotFoundError:  # its text may hold a password
+            cause = "no sentinel that took the login knows the service"
+            raise _undiscovered(self.where, cause, self._answered) from None
+        self._answered = True
+        connection = dial(**self._address.nodes[0] | {"host": host, "port": port})
         connection.send_command("ROLE")
         if connection.read_response()[0] != b"master":
             connection.disconnect()
@@ -157,13 +164,11 @@ class Sentinel(_Discovered):
         return connection
 
 
-def _call_once(node: dict[str, Any], *command: str) -> Any:
-    connection = dial(**node)
-    try:
-        connection.send_command(*command)
-        return connection.read_response()
-    finally:
-        connection.disconnect()
+def _undiscovered(where: str, cause: str, ever_answered: bool) -> Exception:
+    """A failover is worth waiting for, and a wrong URL is not."""
+    if ever_answered:
+        return redis.ConnectionError(cause)
+    return UnavailableError(f"cannot reach Redis at {where} ({cause}); check the URL")
 
 
 def open_server(url: Url) -> Server:

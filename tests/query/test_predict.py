@@ -1,10 +1,12 @@
+import math
 import random
+from statistics import fmean, pvariance
 
 import pandas as pd
 import pytest
 import surprise
 
-from tests.support.model import close
+from tests.support.model import Model, close
 
 
 @pytest.mark.parametrize("by", ["users", "items"])
@@ -30,6 +32,54 @@ def test_means_equals_surprise(new_space, by, k):
     ]:
         ours = space.predict(user, item, method="means", k=k, shrinkage=0)
         assert ours.value == pytest.approx(theirs.predict(user, item).est, abs=1e-9)
+
+
+def by_the_manual(model, by, user, item):
+    """The `baseline` method, from the ratings alone, with the constants of `query/predict.py`."""
+    tables = {
+        kind: {id: {k: float(v) for k, v in r.items()} for id, r in model.by(kind).items()}
+        for kind in ("users", "items")
+    }
+    everything = [rating for ratings in tables["users"].values() for rating in ratings.values()]
+    overall = fmean(everything)
+
+    def bias(own, others):
+        def rough(other):
+            return sum(r - overall for r in others[other].values()) / (len(others[other]) + 20)
+
+        return sum(r - overall - rough(other) for other, r in own.items()) / (len(own) + 3)
+
+    of_user, of_item = tables["users"][user], tables["items"][item]
+    baseline = overall + bias(of_user, tables["items"]) + bias(of_item, tables["users"])
+    variance = pvariance([*of_user.values(), *of_item.values()])
+    id, own, raters = (user, of_user, of_item) if by == "users" else (item, of_item, of_user)
+    total, weights = 0.75 * baseline, 0.75
+    for neighbor, rating in raters.items():
+        r, n, _ = model.similarity(by, id, neighbor)
+        if r is None or r <= 0:
+            continue
+        theirs = tables[by][neighbor]
+        x, y = zip(*((own[k], theirs[k]) for k in own.keys() & theirs.keys()), strict=True)
+        spreads = [n * pvariance(each) + 5 * variance for each in (x, y)]
+        estimate = fmean(x) + math.sqrt(spreads[0] / spreads[1]) * (rating - fmean(y))
+        usual, differences = 1.2 * variance, [p - q for p, q in zip(x, y, strict=True)]
+        disagreement = (n * pvariance(differences) + 5 * usual) / (n - 1 + 5)
+        weight = r * n / (n + 100) * usual / disagreement
+        total, weights = total + weight * estimate, weights + weight
+    return min(max(total / weights, min(everything)), max(everything))
+
+
+@pytest.mark.parametrize("by", ["users", "items"])
+def test_the_default_equals_a_plain_reference(new_space, by):
+    draw = random.Random(6)
+    cells = draw.sample([(f"u{u}", f"i{i}") for u in range(25) for i in range(25)], 440)
+    rows = [(*cell, draw.randint(1, 10) / 2) for cell in cells[:400]]
+    space, model = new_space(compare=by), Model(rows)
+    space.wait(space.rate_many(rows))
+    for user, item in cells[400:]:
+        found = space.predict(user, item)
+        assert found.neighbors
+        assert found.value == pytest.approx(by_the_manual(model, by, user, item), abs=1e-9)
 
 
 def test_both_kinds_are_blended(five_users):

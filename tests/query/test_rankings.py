@@ -13,7 +13,7 @@ from streamsim.measures.formulas import MEASURES
 from streamsim.query import affinity, by_items
 from tests.conftest import FIVE_USERS
 from tests.support.histories import ITEMS, TINY, USERS, batches, play, random_events
-from tests.support.model import Model, close
+from tests.support.model import Model, close, mean
 
 
 def ids(ranking):
@@ -54,6 +54,16 @@ def weight(model, kind, a, b):
     return (overlap * (len(table[a]) / len(table[b])) ** 0.1 * agreement * support) ** 2
 
 
+def because(model, by, pick):
+    """Those of a's better-rated items that speak for a pick."""
+    users = model.by("users")
+    liked = [item for item, r in users["a"].items() if r > 0 and r >= mean(users["a"].values())]
+    if by == "items":
+        return [seed for seed in liked if weight(model, "items", seed, pick)]
+    fans = [r for other, r in users.items() if weight(model, "users", "a", other) and r.get(pick)]
+    return [item for item in liked if any(ratings.get(item) for ratings in fans)]
+
+
 @given(history=batches([1, 2, 3.5, 5, 0], most=3))
 def test_recommendations_equal_brute_force(new_space, history):
     space, model = played(new_space, history)
@@ -74,7 +84,10 @@ def test_recommendations_equal_brute_force(new_space, history):
         assert ids(found[len(scores) :]) == sorted(rest, key=lambda item: (-len(items[item]), item))
         for at, each in enumerate(found):
             assert each.source == (f"similar_{by}" if at < len(scores) else "popular")
-            assert set(each.because) <= mine.keys()
+            expected = [] if each.source == "popular" else because(model, by, each.id)
+            # Reasons are ordered by rounded strengths, so only their choice is checked.
+            assert len(each.because) == min(3, len(expected))
+            assert set(each.because) <= set(expected)
         assert space.recommend("a", 2, offset=1, by=by) == found[1:3]
 
 

@@ -50,7 +50,7 @@ def stats(
 
 
 def explain(space: Space, a: str, b: str, items: Items = None) -> Report:
-    """The shared ratings, and each step from them to Pearson's r."""
+    """The shared ratings, and the working from them to Pearson's r."""
     found = side(space, items).explain(a, b)
     if found.reason == "constant_ratings":
         hint_at_measure(space, "pearson", constant=True)

@@ -7,7 +7,7 @@ import { panel } from "./panel.js";
 import { offerRating } from "./rate.js";
 import { scatter } from "./scatter.js";
 import { isCompared } from "./selection.js";
-import { steps, WHY_UNDEFINED } from "./steps.js";
+import { WHY_UNDEFINED, working } from "./working.js";
 
 const MOST_ROWS = 200;
 const [element, detail] = [byId("working"), byId("pair-detail")];
@@ -33,7 +33,7 @@ function draw(answer, question) {
     clear();
     show(
       element,
-      hint("Choose a neighbour to see the ratings that the two share, and the steps to r."),
+      hint("Choose a neighbour to see the ratings that the two share, and the working to r."),
     );
     return;
   }
@@ -44,7 +44,7 @@ function draw(answer, question) {
   if (shared.length) {
     const caption = html("figcaption", { class: "note" }, "Larger dots are repeated points.");
     const plot = html("figure", {}, scatter(explanation, names, question.range), caption);
-    show(element, html("div", { class: "working" }, plot, steps(stats)));
+    show(element, html("div", { class: "working" }, plot, working(stats)));
   } else {
     show(element, hint(`There is nothing to plot: ${WHY_UNDEFINED[reason]}.`));
   }

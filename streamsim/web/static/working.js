@@ -10,7 +10,7 @@ export const WHY_UNDEFINED = {
   constant_ratings: "the shared ratings of one of the two are all equal",
 };
 
-function step(title, formula, ...lines) {
+function line(title, formula, ...lines) {
   const heading = html("h3", {}, title, " ", html("span", { class: "muted" }, formula));
   return html(
     "li",
@@ -23,14 +23,14 @@ function step(title, formula, ...lines) {
 const equals = (working, result) => [`${working} = `, html("b", {}, result)];
 
 /** `stats` must cover at least one shared rating. */
-export function steps(stats) {
+export function working(stats) {
   const { n, cov, pearson, interval } = stats;
   const divided = (prefix, result, by) =>
     equals(`${prefix}${figure(result * by)} / ${count(by)}`, figure(result));
   const sides = (name, by) => ["a", "b"].map((s) => divided(`${s}: `, stats[`${name}_${s}`], by));
   const spread = n > 1 && [
-    step("Variances", "Σ(x − mean)² / (n − 1)", ...sides("var", n - 1)),
-    step("Covariance", "Σ products / (n − 1)", divided("", cov, n - 1)),
+    line("Variances", "Σ(x − mean)² / (n − 1)", ...sides("var", n - 1)),
+    line("Covariance", "Σ products / (n − 1)", divided("", cov, n - 1)),
   ];
   const result =
     pearson === null
@@ -44,9 +44,9 @@ export function steps(stats) {
     html("span", { class: "note" }, `95% interval: ${interval.map(fixed).join(" to ")}`);
   return html(
     "ol",
-    { class: "steps" },
-    step("Means", `Σx / n, with n = ${count(n)}`, ...sides("mean", n)),
+    { class: "working-lines" },
+    line("Means", `Σx / n, with n = ${count(n)}`, ...sides("mean", n)),
     spread,
-    step("Pearson’s r", "cov / √(var a × var b)", result, confidence),
+    line("Pearson’s r", "cov / √(var a × var b)", result, confidence),
   );
 }
