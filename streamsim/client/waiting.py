@@ -67,8 +67,9 @@ class Waiter:
             if timeout is None and (problem := self._unlogged(target)):
                 raise InputError(problem)
         spacer, self._own_spacer = self._own_spacer, None
-        if spacer:
-            self.wait(spacer, timeout, apply)
+        if spacer:  # the caller's position is visible, whether or not there is time for this
+            with suppress(WaitTimeoutError):
+                self.wait(spacer, deadline and max(0, deadline - time.monotonic()), apply)
 
     def prepare(self) -> None:
         """If we will have to apply events ourselves, start loading numba while others are read."""
@@ -128,7 +129,7 @@ class Waiter:
     ) -> bool:
         from streamsim.engine.protocol.consumer import Consumer
 
-        if not self._catalog.writable(definition):
+        if self._catalog.update_format(definition):
             self._definition = None
             return False
         if self._pid != os.getpid():

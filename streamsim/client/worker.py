@@ -22,7 +22,7 @@ from streamsim.store.witness import Witness
 
 if TYPE_CHECKING:
     from streamsim.client.space import Space
-    from streamsim.engine.protocol.turn import Turn
+    from streamsim.engine.protocol.consumer import Turn
 
 log = logging.getLogger("streamsim")
 
@@ -109,7 +109,7 @@ class Worker:
         """Raises after a loss. Events that were logged by plain XADD create the space too."""
         from streamsim.operations import losses
 
-        stored = self._catalog.stored()
+        stored = self._catalog.read_unchecked()
         if lost := self._witness.lost_space(stored):
             self._keep_only(set())
             losses.record_lost_space(self._catalog, lost, self._tuning)
@@ -117,7 +117,7 @@ class Worker:
             losses.halt(self._catalog, Halt.LOG_LOST)
         if stored is None and self._log.extent().last != START:
             return self._catalog.ensure()
-        if stored and not self._catalog.writable(stored):
+        if stored and self._catalog.update_format(stored):
             return self._definition()
         return stored and self._catalog.read()
 

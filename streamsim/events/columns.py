@@ -44,7 +44,7 @@ def factorize(values: Iterable[T]) -> tuple[list[T], NDArray[np.uint32]]:
     return list(index), codes
 
 
-def positions(wanted: Array, among: Array) -> Array:
+def indexes_in(wanted: Array, among: Array) -> Array:
     """Where each of some small whole numbers is among others, or -1 if it is not."""
     place = np.empty(max(wanted.max(initial=0), among.max(initial=0)) + 1, np.intp)
     place[wanted] = -1

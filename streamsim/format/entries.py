@@ -66,7 +66,7 @@ def plain(user: bytes, item: bytes, rating: str | None, ms: int) -> Fields:
 
 
 SPACER: Fields = [b"op", b"mark", b"padding", b" " * 4096]
-"""An entry that changes nothing, so that those before it can be trimmed.
+"""An entry that changes nothing, so that those before it can be trimmed. Its op is `mark`.
 
 Redis frees a stream in nodes of 4 kB. Until then, a trimmed entry is still in its memory and its
 snapshots. The padding starts a new node.

@@ -14,10 +14,6 @@ GENERATION_KEY = re.compile(rb"streamsim:\{([^}]+)\}:([0-9a-f]{8}):")
 """Matches any key of a generation, and gives its hash tag and that generation."""
 
 
-def shard_prefix(tag: str, generation: str) -> bytes:
-    return f"streamsim:{{{tag}}}:{generation}:".encode()
-
-
 class SpaceKeys:
     """The keys that a space keeps through every rebuild."""
 
@@ -45,9 +41,8 @@ class SpaceKeys:
 class ShardKeys:
     """The keys of one shard of one generation. Those in pairs are indexed by kind."""
 
-    def __init__(self, space: str, generation: str, index: int, shards: int) -> None:
-        self.tag = space if shards == 1 else _spread_tag(space, index, shards)
-        self.prefix = prefix = shard_prefix(self.tag, generation)
+    def __init__(self, tag: str, generation: str) -> None:
+        self.tag, prefix = tag, f"streamsim:{{{tag}}}:{generation}:".encode()
         self.state = prefix + b"state"
         self.stamp = prefix + b"stamp"
         self.lease = prefix + b"lease"
@@ -81,8 +76,10 @@ def _for_each_kind(prefix: bytes, name: bytes) -> tuple[bytes, ...]:
     return tuple(b"%b%b:%b" % (prefix, kind.noun[0].encode(), name) for kind in KINDS)
 
 
-def _spread_tag(space: str, index: int, shards: int) -> str:
+def shard_tag(space: str, index: int, shards: int) -> str:
     """A tag near the middle of this shard's share of the slots, so that shards spread evenly."""
+    if shards == 1:
+        return space
     share = _SLOTS / shards
     tags = (f"{space}/{index}.{salt}" for salt in count())
     return next(tag for tag in tags if abs(slot(tag) - (index + 0.5) * share) < share / 8)

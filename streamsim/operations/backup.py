@@ -20,8 +20,6 @@ from streamsim.store.hashes import scan_hash
 from streamsim.store.log import Log
 from streamsim.store.shard import Shard
 
-_REPLAY_EVENTS = 1_000_000
-
 
 def backup(catalog: Catalog, path: Path, apply_log: Callable[[], None]) -> int:
     """Returns the number of ratings written."""
@@ -81,9 +79,10 @@ def _stored_and_waiting(
         checksum = state.checksum if start == state.position and log.continues(state) else None
         header, tables = _stored(catalog, definition, shard)
         reference = Reference(definition, header.erased, tables)
-        intake, until = Intake(log, start, checksum, definition.precision), log.extent().last
         try:
-            while batch := intake.next_batch(_REPLAY_EVENTS, until=until):
+            for batch in Intake(log, start, checksum, definition.precision).replay(
+                log.extent().last
+            ):
                 reference.apply(batch)
                 for kind, name, _, _ in batch.erasures:
                     header.labels[kind].pop(name, None)

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
-from streamsim.engine.protocol.consumer import Consumer
+from streamsim.engine.protocol.consumer import Consumer, Turn
 from streamsim.engine.protocol.intake import Batch
-from streamsim.engine.protocol.turn import Turn
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import LogLostError, OvertakenError, RetryableError, StreamsimError
 from streamsim.events.ids import Kind
@@ -63,7 +62,7 @@ def building(catalog: Catalog) -> Iterator[Builder]:
                 raise OvertakenError(_OVERTAKEN) from None
             raise
         builder.leave()
-    if definition := catalog.stored():
+    if definition := catalog.read_unchecked():
         Log(catalog).trim_for(definition)
     scrubbing.scrub_soon(catalog)  # the pin may have held an erasure up
 

@@ -34,7 +34,7 @@ def one_history(catalog: Catalog, definition: Definition) -> Iterator[None]:
     histories = {link: health.history(link) for link in links}
 
     def check() -> None:
-        if catalog.stored() != definition:
+        if catalog.read_unchecked() != definition:
             raise OvertakenError("the space was rebuilt or dropped meanwhile; try again")
         if any(health.history(link) != history for link, history in histories.items()):
             raise OvertakenError("Redis restarted or failed over meanwhile; try again")

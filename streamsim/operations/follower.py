@@ -24,7 +24,6 @@ from streamsim.store.shard import Shard
 
 _SPARE_NAMES = 2000  # asked for beyond the last, in case more ordinals are issued before the read
 _BLOCK_MS = 200
-_REPLAY_EVENTS = 1_000_000
 
 
 class Stored(NamedTuple):
@@ -118,7 +117,7 @@ class Follower:
 
     def _replay(self, until: str) -> None:
         try:
-            while batch := self._intake.next_batch(_REPLAY_EVENTS, until=until):
+            for batch in self._intake.replay(until):
                 self.reference.apply(batch)
         except LogLostError:
             raise OvertakenError("this stalled, and the log moved on; try again") from None

@@ -42,10 +42,10 @@ def rebuild(
         settings = old.settings.changed(changes)
         rounding = old.rounding if changes.get("decimals") is None else Rounding.ANY
         with copying.one_history(catalog, old):
-            source = _Source(catalog, old, settings, tuning)
+            source = _Source(catalog, old, settings)
             draft = catalog.draft(settings, rounding, old.secrets, old)
             build = Build(catalog, builder, draft, tuning, stack)
-            build.start(source.start, source.erased(), source.rejections())
+            build.start(source.start, read_erased(source.leader), source.rejections())
             missing = source.copy_into(build, on_progress)
         if missing and not force:
             raise InputError(
@@ -64,17 +64,15 @@ def rebuild(
 class _Source:
     """The generation in use."""
 
-    def __init__(
-        self, catalog: Catalog, definition: Definition, settings: Settings, tuning: Tuning
-    ) -> None:
+    def __init__(self, catalog: Catalog, definition: Definition, settings: Settings) -> None:
         """`settings` are the new generation's."""
-        self._catalog, self._definition, self._tuning = catalog, definition, tuning
+        self._catalog, self._definition = catalog, definition
         self._log = Log(catalog)
         self._conversion = Conversion(definition.settings.precision, settings.precision)
         self._shards = catalog.shards(definition)
-        self._leader = copying.leader(catalog, definition)
+        self.leader = copying.leader(catalog, definition)
         self._states = [shard.read_state() for shard in self._shards]
-        self._reached = reached = self._states[self._leader.index]
+        self._reached = reached = self._states[self.leader.index]
         self.log_continues = self._log.continues(reached)
         if self.log_continues:
             start = State(reached.position, reached.checksum, events=reached.events)
@@ -88,15 +86,12 @@ class _Source:
         reached = order(self._reached.position)
         return [r for r in rejections.read(self._shards[0]) if order(r.position) <= reached]
 
-    def erased(self) -> dict[bytes, bytes]:
-        return read_erased(self._leader)
-
     def copy_into(self, build: Build, on_progress: Callable[[int], None]) -> str | None:
         """Returns what is missing, if anything is.
 
         Every shard has all the ratings. If the leader is short of some, another may have them.
         """
-        others = [shard for shard in self._shards if shard is not self._leader]
+        others = [shard for shard in self._shards if shard is not self.leader]
         while True:
             try:
                 self._copy_leader(build, on_progress)
@@ -121,7 +116,7 @@ class _Source:
 
     def _copy_leader(self, build: Build, on_progress: Callable[[int], None]) -> None:
         """Raises if the new generation has fewer ratings than the leader, at the same position."""
-        leader, snapshot = self._leader, self._snapshot(self._leader)
+        leader, snapshot = self.leader, self._snapshot(self.leader)
         build.add(self._tables(snapshot, on_progress))
         if self.log_continues:
             for batch in self._replay(self._sound_until(leader), None, self._reached.position):
@@ -159,7 +154,7 @@ class _Source:
 
     def _replay(self, after: str, checksum: int | None, until: str) -> Iterator[Batch]:
         intake = Intake(self._log, after, checksum, self._definition.precision)
-        while after != until and (batch := intake.next_batch(self._tuning.batch_events, 0, until)):
+        for batch in intake.replay(until) if after != until else ():
             batch.tables = list(map(self._conversion.apply, batch.tables))
             yield batch
 

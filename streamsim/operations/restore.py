@@ -24,8 +24,6 @@ from streamsim.store import display, scrubbing, sources
 from streamsim.store.catalog import Catalog
 from streamsim.store.log import Log
 
-_REPLAY_EVENTS = 500_000
-
 
 def restore(catalog: Catalog, path: Path, replace: bool, tuning: Tuning) -> None:
     """Until the whole file has been read and applied, the space stays as it was."""
@@ -103,8 +101,7 @@ def _erasures(catalog: Catalog, definition: Definition, until: str) -> dict[byte
     state = shard.read_state()
     checksum = state.checksum if log.continues(state) else None
     marks = read_erased(shard)
-    intake = Intake(log, state.position, checksum, definition.precision)
-    while batch := intake.next_batch(_REPLAY_EVENTS, until=until):
+    for batch in Intake(log, state.position, checksum, definition.precision).replay(until):
         for kind, name, ms, _ in batch.erasures:
             marks[erasures.mark(definition.secrets[0], kind, name)] = b"%d" % ms
     return marks

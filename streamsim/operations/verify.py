@@ -3,7 +3,6 @@
 import random
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -24,7 +23,6 @@ from streamsim.store.shard import Shard
 _CELLS_A_PIECE = 500_000
 _IDS_A_PIECE = 2000
 _MOST_LISTED = 100
-_RESTARTS = 3
 
 
 @dataclass
@@ -48,30 +46,24 @@ def verify(
     sample: int | None,
     finish_batch: Callable[[], None],
     on_progress: Callable[[int], None],
-) -> Verification:
-    for _ in range(_RESTARTS):
-        with suppress(OvertakenError):
-            return _verify_once(catalog, sample, finish_batch, on_progress)
-    return _verify_once(catalog, sample, finish_batch, on_progress)
-
-
-def _verify_once(
-    catalog: Catalog,
-    sample: int | None,
-    finish_batch: Callable[[], None],
-    on_progress: Callable[[int], None],
+    restarts: int = 3,
 ) -> Verification:
     definition, result = catalog.existing(), Verification()
     catalog.require_whole(definition)
-    with pinning(catalog), one_history(catalog, definition):
-        for shard in catalog.shards(definition):
-            follower = Follower(catalog, definition, shard, finish_batch)
-            check = _ShardCheck(definition, shard, follower, result)
-            for kind in KINDS:
-                for ordinals in check.pieces(kind, sample):
-                    check.check(kind, ordinals)
-                    on_progress(result.ids)
-            check.check_counts()
+    try:
+        with pinning(catalog), one_history(catalog, definition):
+            for shard in catalog.shards(definition):
+                follower = Follower(catalog, definition, shard, finish_batch)
+                check = _ShardCheck(definition, shard, follower, result)
+                for kind in KINDS:
+                    for ordinals in check.pieces(kind, sample):
+                        check.check(kind, ordinals)
+                        on_progress(result.ids)
+                check.check_counts()
+    except OvertakenError:
+        if not restarts:
+            raise
+        return verify(catalog, sample, finish_batch, on_progress, restarts - 1)
     return result
 
 

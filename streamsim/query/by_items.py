@@ -7,7 +7,7 @@ from zlib import crc32
 
 import numpy as np
 
-from streamsim.events.columns import Array, positions
+from streamsim.events.columns import Array, indexes_in
 from streamsim.events.ids import Kind
 from streamsim.measures.formulas import Measure
 from streamsim.measures.sums import Sums
@@ -58,7 +58,7 @@ def by_items(view: View, profile: Profile, shown: Filter, measure: Measure) -> l
         return []
     steps, seed_names = profile.steps.take(seeds), [own[at] for at in seeds]
     barred = shown.barred(own)
-    memos = {reader: reader.memo() for reader in set(map(view.owner, seed_names))}
+    memos = {reader: reader.memo() for reader in set(map(view.reader_of, seed_names))}
     # If these leave too few, look past them all. In powers of two, for the memo's sake.
     for count in CANDIDATES, 1 << (CANDIDATES + len(barred)).bit_length():
         ballots = _ballots(view, memos, seed_names, _Rule(measure, count), shown)
@@ -70,7 +70,7 @@ def by_items(view: View, profile: Profile, shown: Filter, measure: Measure) -> l
     leading = at_least_kth(scores, end).tolist()
     ranked = sorted((-scores.item(at), names[first[at]], at) for at in leading)[:end]
     evidence = np.zeros((len(ranked) + 1, len(seeds)))  # -1, for all other items, is the spare row
-    picks = positions(item, np.array([at for _, _, at in ranked], int))
+    picks = indexes_in(item, np.array([at for _, _, at in ranked], int))
     evidence[picks, seed] = votes * profile.liked(steps).take(seed)
     because = reasons(shown, profile.reader, profile.items.take(seeds), evidence[:-1])
     return [Scored(name, -s, why) for (s, name, _), why in zip(ranked, because, strict=True)]
@@ -107,7 +107,7 @@ def _ballots(
 ) -> list[_Ballot]:
     found = dict.fromkeys(seeds, _Ballot([], _keys(()), np.empty(0), True))
     for reader in memos:
-        here = [seed for seed in seeds if view.owner(seed) is reader]
+        here = [seed for seed in seeds if view.reader_of(seed) is reader]
         numbered = zip(here, reader.ordinals(Kind.ITEM, here), strict=True)
         ordinals = {seed: ordinal for seed, ordinal in numbered if ordinal is not None}
         memo = memos[reader] if shown.selection.among is None else {}

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsim.events.columns import Array, positions
+from streamsim.events.columns import Array, indexes_in
 from streamsim.events.ids import Kind
 from streamsim.events.table import REMOVED
 from streamsim.format import ratings
@@ -37,7 +37,7 @@ def by_users(view: View, profile: Profile, shown: Filter, measure: Measure) -> l
     likings = _likings(reader.lists(Kind.USER, neighbors.tolist()))
     votes = weights.take(likings.neighbor) * likings.share
     scores = np.bincount(likings.item, votes, len(likings.items)).astype(float)
-    own = positions(likings.items, profile.items)
+    own = indexes_in(likings.items, profile.items)
     scores[(scores <= 0) | (own >= 0)] = np.nan
     picked, names = shown.best(reader, likings.items, scores)
     evidence = _evidence(profile, likings, weights, own, picked)

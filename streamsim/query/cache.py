@@ -1,7 +1,7 @@
 """What a reader remembers of a shard, for as long as the shard's stamp stays the same."""
 
-from collections.abc import Iterable, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, TypeVar
 
 CACHED = 250_000
 
@@ -16,12 +16,15 @@ class StaleError(Exception):
 class Cache(dict[_Key, _Value], Generic[_Key, _Value]):
     """It starts afresh when it is full. Other threads may use it at the same time."""
 
-    def look_up(self, keys: Sequence[_Key]) -> tuple[list[_Value | None], list[_Key]]:
-        """The values, with `None` for each that it lacks, and the keys of those."""
+    def through(
+        self, keys: Sequence[_Key], fetch: Callable[[list[_Key]], Iterable[Any]]
+    ) -> list[Any]:
+        """The values, after fetching those that it lacks. `None` is not kept."""
         values = list(map(self.get, keys))
         if None not in values:
-            return values, []
-        return values, [key for key, value in zip(keys, values, strict=True) if value is None]
+            return values
+        missing = [key for key, value in zip(keys, values, strict=True) if value is None]
+        return list(map(self.learn(missing, fetch(missing)).get, keys, values))
 
     def learn(self, keys: Iterable[_Key], values: Iterable[_Value | None]) -> dict[_Key, _Value]:
         found = {key: value for key, value in zip(keys, values, strict=True) if value is not None}

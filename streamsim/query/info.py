@@ -12,11 +12,11 @@ from streamsim.store.log import Log, backlog
 
 def info(view: View) -> dict[str, Any]:
     catalog, log = view.catalog, Log(view.catalog)
-    states = [reader.ask(reader.reads.checkpoint).state for reader in view.shards]
+    states = [reader.ask(reader.reads.checkpoint).state for reader in view.readers]
     slowest = min(states, key=lambda state: order(state.position))
-    behind = view.shards[states.index(slowest)].shard
+    behind = view.readers[states.index(slowest)].shard
     extent = log.extent(slowest.position)
-    servers = health.inspect_all([catalog.link, *(reader.shard.link for reader in view.shards)])
+    servers = health.inspect_all([catalog.link, *(reader.shard.link for reader in view.readers)])
     problems = [problem for server in servers for problem in server.problems()]
     problems += catalog.server.problems()
     try:
@@ -37,7 +37,7 @@ def info(view: View) -> dict[str, Any]:
             f"no worker is running, and the backlog is {waiting:,}; "
             f"run `streamsim worker --space {catalog.name}`"
         )
-    first = view.shards[0]
+    first = view.readers[0]
     steps = first.ask(first.reads.rating_range)
     tightest = min(servers, key=lambda server: server.headroom_bytes or 0)
     return {
@@ -66,4 +66,4 @@ def info(view: View) -> dict[str, Any]:
 
 def _is_held(view: View) -> bool:
     """Whether someone's `wait` is applying the log."""
-    return any(reader.ask(reader.reads.is_held) for reader in view.shards)
+    return any(reader.ask(reader.reads.is_held) for reader in view.readers)

@@ -26,7 +26,7 @@ def neighbors(
     view: View, kind: Kind, name: bytes, asked: Comparison, selection: Selection
 ) -> list[Neighbor]:
     view.require(kind)
-    reader = view.owner(name)
+    reader = view.reader_of(name)
     ordinal = reader.ordinal(kind, name)
     if ordinal is None:
         return []

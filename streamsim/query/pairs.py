@@ -51,7 +51,7 @@ def similarity(view: View, kind: Kind, a: bytes, b: bytes, asked: Comparison) ->
     if needs_ratings(kind, asked.measure):
         return similarities(view, kind, [a, b], np.array([[0, 1]]), asked)[0]
     view.require(kind)
-    reader, context = view.owner(a), view.context
+    reader, context = view.reader_of(a), view.context
     if not asked.measure.needs_totals:
         return _judge(reader.pair(kind, a, b), context, asked)
     sums, context = reader.pair_in_context(kind, a, b, context.step)
@@ -60,7 +60,7 @@ def similarity(view: View, kind: Kind, a: bytes, b: bytes, asked: Comparison) ->
 
 def stats(view: View, kind: Kind, a: bytes, b: bytes, ddof: int) -> Stats:
     view.require(kind)
-    return describe(view, view.owner(a).pair(kind, a, b), ddof)
+    return describe(view, view.reader_of(a).pair(kind, a, b), ddof)
 
 
 def describe(view: View, sums: Sums | None, ddof: int) -> Stats:
@@ -93,12 +93,12 @@ def similarities(
     uses = np.bincount(pairs.ravel())
     pairs = np.where((uses[pairs[:, 0]] >= uses[pairs[:, 1]])[:, None], pairs, pairs[:, ::-1])
     values, overlaps = np.full(len(pairs), np.nan), np.full(len(pairs), -1)
-    shards = len(view.shards)
+    shards = len(view.readers)
     owners = np.zeros(len(names), int)
     if shards > 1:
         owners[:] = [shard_of(name, shards) for name in names]
     for index in np.flatnonzero(np.bincount(owners[pairs[:, 0]])).tolist():
-        reader = view.shards[index]
+        reader = view.readers[index]
         found = reader.ordinals(kind, names)
         known = np.array(
             [-1 if ordinal is None else ordinal for ordinal in found] if None in found else found

@@ -73,7 +73,7 @@ def predict(view: View, names: tuple[bytes, bytes], asked: Predicting) -> Predic
     by, method, k, shrinkage = asked
     kinds = view.settings.kinds if by is None else (by,)
     view.require(kinds[0])
-    readers = [view.owner(names[kind]) for kind in kinds]
+    readers = [view.reader_of(names[kind]) for kind in kinds]
     evidence = {reader: _Evidence(reader, names) for reader in dict.fromkeys(readers)}
     first = evidence[readers[0]]
     if not first.state.ratings or not first.range:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsim.events.columns import Array, positions
+from streamsim.events.columns import Array, indexes_in
 from streamsim.events.ids import Kind
 from streamsim.events.options import Ids, to_names, whole
 from streamsim.query.cache import StaleError
@@ -71,14 +71,16 @@ class Filter:
             return None
         if reader not in self._among:
             self._among[reader] = reader.known_ordinals(self._kind, self.selection.among)
-        return positions(ordinals, self._among[reader]) >= 0
+        return indexes_in(ordinals, self._among[reader]) >= 0
 
     def without_hidden(
         self, reader: Reader, ordinals: Array, scores: Array, instead: float
     ) -> Array:
         """Pass the names that are then chosen to `check_shown`."""
         hidden = self._view.hidden_ordinals(reader, self._kind)
-        return np.where(positions(ordinals, hidden) < 0, scores, instead) if len(hidden) else scores
+        return (
+            np.where(indexes_in(ordinals, hidden) < 0, scores, instead) if len(hidden) else scores
+        )
 
     def check_shown(self, names: list[bytes]) -> None:
         """The cached ordinals miss a name that was hidden before it had one."""
@@ -90,7 +92,7 @@ class Filter:
         scores = self.without_hidden(reader, ordinals, scores, np.nan)
         if self.selection.exclude:
             excluded = reader.known_ordinals(self._kind, self.selection.exclude)
-            scores = np.where(positions(ordinals, excluded) < 0, scores, np.nan)
+            scores = np.where(indexes_in(ordinals, excluded) < 0, scores, np.nan)
         if (offered := self.offered(reader, ordinals)) is not None:
             scores = np.where(offered, scores, np.nan)
         chosen, names = best(reader, self._kind, ordinals, scores, self.selection.end)
@@ -99,7 +101,7 @@ class Filter:
 
     def popular(self, own: Iterable[bytes]) -> list[bytes]:
         """The most rated items that may be shown, with ties in order of name. At least `end`."""
-        reader, among, barred = self._view.shards[0], self.selection.among, set(self.barred(own))
+        reader, among, barred = self._view.readers[0], self.selection.among, set(self.barred(own))
         if among is None:
             names = reader.ask(reader.reads.most_popular(self.selection.end + len(barred)))
         else:

@@ -7,7 +7,7 @@ from streamsim.query.view import View
 
 def steps_of(view: View, kind: Kind, name: bytes) -> dict[bytes, int]:
     """A user's or an item's ratings, in steps."""
-    reader = view.owner(name)
+    reader = view.reader_of(name)
     ordinal = reader.ordinal(kind, name)
     if ordinal is None:
         return {}
@@ -25,13 +25,13 @@ def ratings_of(view: View, kind: Kind, name: bytes) -> dict[str, float]:
 
 def rated(view: View, kind: Kind) -> list[str]:
     """All that have a rating, in order."""
-    reader = view.shards[0]
+    reader = view.readers[0]
     counts = reader.ask(reader.reads.all_totals(kind))["count"]
     return sorted(map(bytes.decode, reader.names(kind, counts.nonzero()[0].tolist())))
 
 
 def rating(view: View, user: bytes, item: bytes) -> float | None:
-    reader = view.owner(user)
+    reader = view.reader_of(user)
     of_user, of_item = reader.ordinal(Kind.USER, user), reader.ordinal(Kind.ITEM, item)
     if of_user is None or of_item is None:
         return None

@@ -5,12 +5,12 @@ after an erasure, a rebuild or a drop, and before the first write after Redis ha
 failed over. The query is then started again, with empty caches.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from streamsim.events.columns import Array, positions
+from streamsim.events.columns import Array, indexes_in
 from streamsim.events.ids import KINDS, Kind
 from streamsim.format import pages
 from streamsim.format.pages import WHOLE, Route, Row
@@ -19,7 +19,7 @@ from streamsim.measures.formulas import Context
 from streamsim.measures.sums import NO_SUMS, Sums
 from streamsim.query import routing
 from streamsim.query.cache import Cache, StaleError
-from streamsim.store.reads import Cell
+from streamsim.store.reads import Cut
 from streamsim.store.requests import Request, T, together
 from streamsim.store.shard import Shard
 
@@ -58,7 +58,7 @@ class Reader:
 
     def ordinals(self, kind: Kind, names: Sequence[bytes]) -> list[int | None]:
         """With `None` for names that have none."""
-        return self._through(self._ordinals[kind], self.reads.ordinals, kind, names)
+        return self._ordinals[kind].through(names, lambda n: self.ask(self.reads.ordinals(kind, n)))
 
     def known_ordinals(self, kind: Kind, names: Iterable[bytes]) -> Array:
         return np.array(
@@ -66,7 +66,7 @@ class Reader:
         )
 
     def names(self, kind: Kind, ordinals: Sequence[int]) -> list[bytes]:
-        names = self._through(self._names[kind], self.reads.names, kind, ordinals)
+        names = self._names[kind].through(ordinals, lambda o: self.ask(self.reads.names(kind, o)))
         if None in names:
             raise StaleError
         return names
@@ -87,7 +87,7 @@ class Reader:
             row, partner = self.ordinals(kind, [a, b])
             if row is None or partner is None:
                 return None
-        route, request = self._cell(kind, row, partner)
+        route, request = self._cut(kind, row, partner)
         return self._sums(kind, row, partner, route, self.shard.link.ask(request))
 
     def pair_in_context(
@@ -97,13 +97,13 @@ class Reader:
         row, partner = self.ordinals(kind, [a, b])
         if row is None or partner is None:
             return None, Context()
-        route, request = self._cell(kind, row, partner)
+        route, request = self._cut(kind, row, partner)
         totals = (self.reads.count_and_sum(kind, each) for each in (row, partner))
-        cell, (count_a, sum_a), (count_b, sum_b), features = self.shard.link.ask(
+        cut, (count_a, sum_a), (count_b, sum_b), features = self.shard.link.ask(
             together(request, *totals, self.reads.rated(kind.other))
         )
         context = Context(step, count_a, count_b, sum_a, sum_b, features)
-        return self._sums(kind, row, partner, route, cell), context
+        return self._sums(kind, row, partner, route, cut), context
 
     def pairs(self, kind: Kind, a: Array, b: Array) -> Array:
         """The six sums of each pair as a column, where n is -1 if either has no ratings."""
@@ -127,7 +127,7 @@ class Reader:
     def part_of_row(self, kind: Kind, row: int, partners: Array) -> Array:
         """The six sums with each of these partners as a column."""
         ((stored, sums),) = self.rows(kind, [row], only=partners)
-        cells, table = positions(partners, stored), np.zeros((6, len(partners)), np.int64)
+        cells, table = indexes_in(partners, stored), np.zeros((6, len(partners)), np.int64)
         table[:, cells >= 0] = sums.take(cells[cells >= 0])
         return table
 
@@ -150,46 +150,33 @@ class Reader:
             self._reroute(kind, missed)
 
     def _each_pair(self, kind: Kind, pairs: Sequence[tuple[int, int]]) -> list[Sums | None]:
-        routes, requests = zip(*(self._cell(kind, *pair) for pair in pairs), strict=True)
-        cells = zip(pairs, routes, self.shard.link.ask(together(*requests)), strict=True)
-        return [self._sums(kind, *pair, route, cell) for pair, route, cell in cells]
+        routes, requests = zip(*(self._cut(kind, *pair) for pair in pairs), strict=True)
+        cuts = zip(pairs, routes, self.shard.link.ask(together(*requests)), strict=True)
+        return [self._sums(kind, *pair, route, cut) for pair, route, cut in cuts]
 
-    def _cell(self, kind: Kind, row: int, partner: int) -> tuple[Route, Request[Cell]]:
+    def _cut(self, kind: Kind, row: int, partner: int) -> tuple[Route, Request[Cut]]:
         route = self._routes[kind].get(row, WHOLE)
-        return route, self.reads.cell(kind, routing.place_of(row, route, partner), partner)
+        return route, self.reads.cut(kind, routing.place_of(row, route, partner), partner)
 
-    def _sums(self, kind: Kind, row: int, partner: int, route: Route, cell: Cell) -> Sums | None:
-        if cell.stamp != self.stamp:
+    def _sums(self, kind: Kind, row: int, partner: int, route: Route, cut: Cut) -> Sums | None:
+        if cut.stamp != self.stamp:
             raise StaleError
-        if cell.sums.n:
-            return cell.sums
-        if routing.missed_cell(route, cell):
+        if cut.sums.n:
+            return cut.sums
+        if routing.missed_partner(route, cut):
             self._reroute(kind, {row: route})
             return self._each_pair(kind, [(row, partner)])[0]
-        if not cell.both_rated:
+        if not cut.each_has_ratings:
             return None
         if row == partner:
             n, _, x, xx = self.totals(kind, np.array([row]))[0].item()
             return Sums.with_itself(n, x, xx) if n else None
-        if cell.has_entries and not self.totals(kind, np.array([row, partner]))["count"].all():
+        if cut.has_entries and not self.totals(kind, np.array([row, partner]))["count"].all():
             return None  # the entries cancel out because one has lost its last rating
-        return cell.sums
+        return cut.sums
 
     def _reroute(self, kind: Kind, missed: dict[int, Route]) -> None:
         """Learn the routes of rows whose pages were not where these ones said."""
         routes = self.ask(self.reads.routes(kind, list(missed)))
         if self._routes[kind].learn(missed, routes) == missed:
             raise StaleError  # the row was removed and has come back, or a page is missing
-
-    def _through(
-        self,
-        cache: Cache[Any, Any],
-        read: Callable[..., Request[Any]],
-        kind: Kind,
-        keys: Sequence[Any],
-    ) -> list[Any]:
-        values, missing = cache.look_up(keys)
-        if missing:
-            found = cache.learn(missing, self.ask(read(kind, missing)))
-            return list(map(found.get, keys, values))
-        return values

@@ -59,7 +59,7 @@ def recommend(view: View, wanted: Wanted, selection: Selection) -> list[Recommen
 
 
 def _profile(view: View, user: bytes) -> Profile:
-    reader = view.owner(user)
+    reader = view.reader_of(user)
     ordinal = reader.ordinal(Kind.USER, user)
     records = current(b"" if ordinal is None else reader.lists(Kind.USER, [ordinal])[0])
     steps = records["steps"].astype(int)
@@ -71,7 +71,7 @@ def _profile(view: View, user: bytes) -> Profile:
 def _visitor(view: View, ratings: Mapping[Id, float]) -> Profile:
     if not hasattr(ratings, "items"):
         raise InputError("ratings must map items to ratings, as in {'dune': 4.5}")
-    reader, to_steps = view.shards[0], view.settings.precision.to_steps
+    reader, to_steps = view.readers[0], view.settings.precision.to_steps
     given = {to_name(item): to_steps(rating) for item, rating in ratings.items()}
     ordinals = reader.ordinals(Kind.ITEM, list(given))
     known = [

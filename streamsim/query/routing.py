@@ -7,7 +7,7 @@ import numpy as np
 from streamsim.events.columns import Array
 from streamsim.format import pages
 from streamsim.format.pages import WHOLE, Route
-from streamsim.store.reads import Cell, Place
+from streamsim.store.reads import Cut, Place
 
 
 def place_of(row: int, route: Route, partner: int) -> Place:
@@ -22,8 +22,8 @@ def ranges_with(route: Route, partners: Array | None) -> list[tuple[int, int]]:
     return [ranges[at - 1] for at in np.unique(np.searchsorted(route, partners, "right"))]
 
 
-def missed_cell(route: Route, cell: Cell) -> bool:
-    return not cell.page_has_room if cell.page_exists else route != WHOLE
+def missed_partner(route: Route, cut: Cut) -> bool:
+    return not cut.page_covers if cut.page_exists else route != WHOLE
 
 
 def missed_page(route: Route, hi: int, base: bytes) -> bool:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsim.events.columns import Array, positions
+from streamsim.events.columns import Array, indexes_in
 from streamsim.events.ids import Kind
 from streamsim.events.options import number, whole
 from streamsim.format import ratings
@@ -70,10 +70,10 @@ def _adjusted_cosine_of_items(reader: Reader, item: int, partners: Array) -> Arr
     distinct, repeats = np.unique(partners, return_inverse=True)
     if len(distinct) < len(own):
         partner, records = ratings.current_of_many(reader.lists(Kind.ITEM, distinct.tolist()))
-        rater = positions(records["other"], own["other"])
+        rater = indexes_in(records["other"], own["other"])
     else:
         rater, records = ratings.current_of_many(reader.lists(Kind.USER, own["other"].tolist()))
-        partner = positions(records["other"], distinct)
+        partner = indexes_in(records["other"], distinct)
     shared = np.flatnonzero((rater >= 0) & (partner >= 0))
     shared = shared[np.argsort(rater[shared], kind="stable")]
     rater, partner = rater[shared], partner[shared]

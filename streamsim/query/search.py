@@ -29,7 +29,7 @@ def _folded(text: bytes) -> str:
 
 def search(view: View, kind: Kind, text: str, k: int) -> list[Match]:
     """An exact id first, and then the most rated. Case is ignored."""
-    reader, catalog = view.shards[0], view.catalog
+    reader, catalog = view.readers[0], view.catalog
     exact = composed(text.encode(errors="replace"))
     wanted = _folded(exact)
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
 
 from streamsim.errors import DamageError, SettingsError
@@ -33,25 +34,22 @@ class View:
         self.definition = stored or Definition(catalog.proposed, Rounding.SLIGHT, "none", ())
         self.settings = self.definition.settings
         self.context = Context(self.settings.precision.step)
-        self.shards = [Reader(shard) for shard in catalog.shards(self.definition)]
-        self._damaged = any(reader.damaged for reader in self.shards)
+        self.readers = [Reader(shard) for shard in catalog.shards(self.definition)]
+        self._damaged = any(reader.damaged for reader in self.readers)
         self._labels: tuple[Cache[bytes, str], ...] = Cache(), Cache()
         self._hidden: dict[Kind, set[bytes]] = {}
         self._hidden_ordinals: dict[tuple[Reader, Kind], Array] = {}
-        if stored and not all(reader.stamp for reader in self.shards):
+        if stored and not all(reader.stamp for reader in self.readers):
             raise StaleError
 
-    def owner(self, name: bytes) -> Reader:
+    def reader_of(self, name: bytes) -> Reader:
         """The shard with an id's row. Every shard has all the ratings."""
-        shards = self.shards
-        return shards[shard_of(name, len(shards))] if len(shards) > 1 else shards[0]
+        readers = self.readers
+        return readers[shard_of(name, len(readers))] if len(readers) > 1 else readers[0]
 
     def labels(self, kind: Kind, names: list[bytes]) -> list[str | None]:
         """Cached like the two below, so good only in a query that also checks a shard's stamp."""
-        labels, missing = self._labels[kind].look_up(names)
-        if missing:
-            found = self._labels[kind].learn(missing, display.labels(self.catalog, kind, missing))
-            labels = list(map(found.get, names, labels))
+        labels = self._labels[kind].through(names, partial(display.labels, self.catalog, kind))
         return [label or None for label in labels]
 
     def hidden(self, kind: Kind) -> set[bytes]:
@@ -67,7 +65,7 @@ class View:
     def require(self, kind: Kind) -> None:
         """Raise unless the space has sound pairs of this kind."""
         if self._damaged:
-            for reader in self.shards:
+            for reader in self.readers:
                 reader.ask(reader.reads.serial)  # it may have been rebuilt since
             raise DamageError(HALTED)
         if kind not in self.settings.kinds and self.exists:

@@ -9,7 +9,7 @@ from streamsim.errors import DamageError, InputError
 from streamsim.events.precision import DEFAULT_DECIMALS, Precision, Rounding
 from streamsim.events.settings import Settings
 from streamsim.format.definition import FORMAT, Definition
-from streamsim.format.keys import ShardKeys, SpaceKeys
+from streamsim.format.keys import ShardKeys, SpaceKeys, shard_tag
 from streamsim.store import health
 from streamsim.store.roster import Roster
 from streamsim.store.scripts import Script
@@ -37,8 +37,8 @@ class Catalog:
         self._known: Definition | None = None
         self._shards: tuple[str, list[Shard]] = "", []
 
-    def stored(self) -> Definition | None:
-        """`read`, whatever the caller asked for."""
+    def read_unchecked(self) -> Definition | None:
+        """`read`, without requiring the settings that the caller named."""
         text = self.link.call("HGET", self.keys.meta, "definition")
         return Definition.parse(text) if text else None
 
@@ -109,14 +109,14 @@ class Catalog:
                 shard.retire()
         return Definition.parse(text)
 
-    def writable(self, definition: Definition) -> bool:
-        """Whether it is in the format that a worker writes. If not, it is once it is read again.
+    def update_format(self, definition: Definition) -> bool:
+        """Before a worker writes. Returns whether the definition must now be read again.
 
         From then on, the release that wrote it refuses it, instead of misreading it.
         """
         if definition.format != FORMAT:
             self._define(definition.text, definition.in_current_format())
-        return definition.format == FORMAT
+        return definition.format != FORMAT
 
     def _define(self, expected: bytes, text: bytes) -> bytes:
         (stored,) = self.link.write([("EVALSHA", _DEFINE.sha, 1, self.keys.meta, expected, text)])
@@ -149,7 +149,7 @@ class Catalog:
         generation, shards = self._shards
         if generation != definition.generation:
             generation, count = definition.generation, definition.settings.shards
-            all_keys = [ShardKeys(self.name, generation, i, count) for i in range(count)]
+            all_keys = [ShardKeys(shard_tag(self.name, i, count), generation) for i in range(count)]
             shards = [Shard(i, keys, self.server.link(keys.tag)) for i, keys in enumerate(all_keys)]
             self._shards = generation, shards
         return shards

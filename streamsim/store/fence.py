@@ -1,13 +1,15 @@
 """The one connection on which a lease's holder reads and writes its shard.
 
 A *slice* is a transaction that runs only if nobody has touched the shard's state since this worker
-last saw its own token and serial number there. Each moves the cursor.
+last saw its own token and serial number there. Each moves the cursor, and ends with the next WATCH
+and a look at the token and serial, so those guard the slice after it.
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from streamsim.errors import DamageError
@@ -40,27 +42,28 @@ _MULTI, _EXEC, _UNWATCH = (Encoded.of((name,)) for name in ("MULTI", "EXEC", "UN
 
 
 @contextmanager
-def fenced(lease: Lease, serial: int, stages: list[Stage]) -> Iterator["Fence"]:
+def fenced(
+    lease: Lease, serial: int, stages: list[Stage], after_slice: Callable[[], None]
+) -> Iterator["Fence"]:
+    """`after_slice` is called between the slices of a batch."""
     with lease.shard.link.session() as session, ThreadPoolExecutor(1) as thread:
-        fence = Fence(lease, serial, stages, session, thread)
+        fence = Fence(lease, serial, stages, after_slice, session, thread)
         yield fence
         fence.ask(Request([_UNWATCH], len))
 
 
+@dataclass
 class Fence:
-    def __init__(
-        self,
-        lease: Lease,
-        serial: int,
-        stages: list[Stage],
-        session: Session,
-        thread: ThreadPoolExecutor,
-    ) -> None:
-        self.serial = serial
-        """How many slices have ever been written to the shard."""
-        self._lease, self._stages = lease, stages
-        self._session, self._thread = session, thread
-        self._state = lease.shard.keys.state
+    _lease: Lease
+    serial: int
+    """How many slices have ever been written to the shard."""
+    _stages: list[Stage]
+    _after_slice: Callable[[], None]
+    _session: Session
+    _thread: ThreadPoolExecutor
+
+    def __post_init__(self) -> None:
+        self._state = self._lease.shard.keys.state
         self._watch = Encoded.of(("WATCH", self._state))
         self._check = encode(("HMGET", self._state, "owner", "serial", "lost"))
         self._writing: Future[None] | None = None
@@ -76,16 +79,17 @@ class Fence:
         """Raise unless the shard is still ours."""
         self.ask(Request((), len))
 
-    def write(self, commands: list[Encoded], cursor: Cursor) -> None:
-        """Write a slice. If there is more to compute, a thread does, so Redis works meanwhile."""
+    def write(self, commands: list[Encoded], cursor: Cursor, *, wait: bool) -> None:
+        """Write a slice. Without `wait` a thread does, so Redis works while we compute the next."""
         self._get_ready()
         self.serial += 1
         move = "HSET", self._state, "serial", self.serial, *cursor.fields(self._stages)
         transaction = [_MULTI, *commands, Encoded.of(move), _EXEC, self._watch]
-        if cursor.stage is Stage.JOURNAL:
+        if wait:
             self._transact(transaction)
         else:
             self._writing = self._thread.submit(self._transact, transaction)
+            self._after_slice()
 
     def _get_ready(self) -> None:
         """Wait for the slice that is being written, and raise if it failed."""

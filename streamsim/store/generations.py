@@ -11,9 +11,10 @@ from secrets import token_hex
 from typing import TypeAlias
 
 from streamsim.format.definition import Definition
-from streamsim.format.keys import GENERATION_KEY, shard_prefix
+from streamsim.format.keys import GENERATION_KEY, ShardKeys
 from streamsim.store.catalog import Catalog
 from streamsim.store.scripts import Script
+from streamsim.store.shard import Shard
 
 _PIN = "build:"
 _NAME, _SWITCH = Script("builder"), Script("switch")
@@ -115,8 +116,7 @@ def delete(catalog: Catalog, doomed: Found) -> None:
     # Without its state and stamp, nobody can add keys to a shard behind the scan.
     for generation, tags in doomed.items():
         for tag in tags:
-            prefix = shard_prefix(tag, generation)
-            catalog.server.link(tag).call("UNLINK", prefix + b"stamp", prefix + b"state")
+            Shard(0, ShardKeys(tag, generation), catalog.server.link(tag)).retire()
     for page in _scan(catalog) if doomed else ():
         for (tag, generation), keys in page.items():
             if generation in doomed:

@@ -26,17 +26,17 @@ Place = tuple[int, int]
 """A page's row, and its first partner."""
 
 
-class Cell(NamedTuple):
-    """What one page says of one partner."""
+class Cut(NamedTuple):
+    """What `pair.lua` cuts out of one page about one partner."""
 
     stamp: bytes | None
     """The shard's, which this read brings with it."""
     page_exists: bool
-    page_has_room: bool
+    page_covers: bool
     """It does not end before the partner."""
     sums: Sums
     has_entries: bool
-    both_rated: bool
+    each_has_ratings: bool
     """It is taken to be so if there is a cell or an entry."""
 
 
@@ -144,17 +144,18 @@ class Reads:
             )
         return Request(commands, lambda replies: [replies[at::3] for at in range(3)])
 
-    def cell(self, kind: Kind, place: Place, partner: int) -> Request[Cell]:
+    def cut(self, kind: Kind, place: Place, partner: int) -> Request[Cut]:
         keys, ordinals = self._keys, _pack_ordinals(partner, place[0])
         base, tail, totals = keys.base[kind] % place, keys.tail[kind] % place, keys.totals[kind]
         command = b"EVALSHA", _PAIR.sha, b"4", keys.stamp, base, tail, totals, ordinals
-        return Request((command,), _parse_cell)
+        return Request((command,), _parse_cut)
 
 
-def _parse_cell(replies: list[Any]) -> Cell:
+def _parse_cut(replies: list[Any]) -> Cut:
     ((stamp, form, cell, entries, known),) = replies
+    # The form is empty if there is no page, and `None` if the page ends before the partner.
     sums = pages.pair_sums(form, cell, entries)
-    return Cell(stamp, form != b"", form is not None, sums, bool(entries), bool(known))
+    return Cut(stamp, form != b"", form is not None, sums, bool(entries), bool(known))
 
 
 def _strings(keys: list[bytes]) -> Request[list[bytes]]:

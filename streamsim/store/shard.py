@@ -39,6 +39,7 @@ class Shard:
 
     def progress(self, goal: tuple[int, int], block_ms: int) -> Progress:
         """Whether a position is visible, after blocking for up to `block_ms` until it is."""
+        # XREAD gives what is after an id, so it gets the one just before the goal.
         ms, sequence = divmod(max(0, (goal[0] << 64) + goal[1] - 1), 2**64)
         block = ("BLOCK", block_ms) if block_ms else ()
         moved, held, alive = self.link.batch(

@@ -26,12 +26,11 @@ def wait_and_crash(space, monkeypatch, slice, after):
     """Apply the log, dying just before or after one slice. Returns its cursor, if it came."""
     write, slices = Fence.write, count()
 
-    def crashing(self, packed, cursor):
+    def crashing(self, packed, cursor, wait):
         if next(slices) != slice:
-            return write(self, packed, cursor)
+            return write(self, packed, cursor, wait=wait)
         if after:
-            write(self, packed, cursor)
-            self.confirm()
+            write(self, packed, cursor, wait=True)
         raise CrashError(cursor)
 
     with monkeypatch.context() as patch:

@@ -17,7 +17,7 @@ def test_readers_see_only_what_was_true_at_some_position(server, new_space):
     true, seen, jaccards = set(model.sums("users", 4).items()), set(), set()
 
     def read(view):
-        shard = view.owner(b"u0")
+        shard = view.reader_of(b"u0")
         ((partners, sums),) = shard.rows(Kind.USER, [shard.ordinal(Kind.USER, b"u0")])
         cells = zip(
             shard.names(Kind.USER, partners.tolist()),

@@ -39,7 +39,7 @@ def test_pages_are_read_alike_by_all(new_space, history, tuning):
         for partner, *cell in zip(partners.tolist(), *sums, strict=True):
             by_rows[names[row], names[partner]] = tuple(cell)
         for partner in ordinals:
-            if (cell := ask(reads.cell(kind, place_of(row, route, partner), partner))).sums.n:
+            if (cell := ask(reads.cut(kind, place_of(row, route, partner), partner))).sums.n:
                 by_cells[names[row], names[partner]] = tuple(cell.sums)
     assert by_rows == by_cells == model.sums("users", 4)
 

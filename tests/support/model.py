@@ -124,11 +124,11 @@ def close(expected):
 def stored_sums(space, kind):
     """Every cell of every row, read as a query would."""
     view, found = View(space._catalog), {}
-    for reader in view.shards:
+    for reader in view.readers:
         names = reader.shard.link.call("HKEYS", reader.shard.keys.ordinals[kind])
         for name, id in zip(names, reader.ordinals(kind, names), strict=True):
             (row,) = reader.rows(kind, [id])
-            assert view.owner(name) is reader or not len(row.partners)
+            assert view.reader_of(name) is reader or not len(row.partners)
             cells = zip(*(field.tolist() for field in row.sums), strict=True)
             for partner, cell in zip(reader.names(kind, row.partners.tolist()), cells, strict=True):
                 assert (name.decode(), partner.decode()) not in found

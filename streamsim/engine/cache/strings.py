@@ -1,4 +1,8 @@
-"""Reading and writing many Redis strings at once, through the ring."""
+"""Reading and writing many Redis strings at once, through the ring.
+
+A string is named by its *place*, a row of integers. The first is its slot in the ring, and the last
+fill in its key's template: (ordinal,) for a list, and (page, row, first partner) for a page.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias

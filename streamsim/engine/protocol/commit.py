@@ -23,16 +23,11 @@ class Commit:
     """One batch on its way to Redis. It knows commands and cursors, and nothing of the cache."""
 
     def __init__(
-        self,
-        fence: Fence,
-        writes: Writes,
-        journal: Callable[[], bytes] | None,
-        slice_bytes: int,
-        after_slice: Callable[[], None],
+        self, fence: Fence, writes: Writes, journal: Callable[[], bytes] | None, slice_bytes: int
     ) -> None:
         """The journal is made only if one slice is not enough. A resumed batch has it already."""
         self._fence, self._writes, self._journal = fence, writes, journal
-        self._slice_bytes, self._after_slice = slice_bytes, after_slice
+        self._slice_bytes = slice_bytes
         self._pending: list[Encoded] = []
         self._weight, self._cursor = 0, Cursor()
 
@@ -44,8 +39,7 @@ class Commit:
             if self._journal:
                 self._pending[:0] = self._write_journal(self._journal())
                 self._journal = None
-            self._fence.write(self._pending, self._cursor)
-            self._after_slice()
+            self._fence.write(self._pending, self._cursor, wait=False)
             self._pending, self._weight = [], 0
         self._pending += encoded
         self._weight, self._cursor = self._weight + weight, cursor
@@ -53,7 +47,7 @@ class Commit:
     def finish(self) -> None:
         if not self._journal:
             self._pending.append(Encoded.of(self._writes.drop_journal))
-        self._fence.write(self._pending, Cursor())
+        self._fence.write(self._pending, Cursor(), wait=True)
 
     def _write_journal(self, journal: bytes) -> list[Encoded]:
         """Apart from its last part, which is returned to share the next slice.
@@ -63,7 +57,7 @@ class Commit:
         commands = [Encoded.of(self._writes.drop_journal)]
         for at in range(0, len(journal), self._slice_bytes):
             if at:
-                self._fence.write(commands, Cursor())
+                self._fence.write(commands, Cursor(), wait=True)
                 commands = []
             part = journal[at : at + self._slice_bytes]
             commands.append(Encoded.of(self._writes.extend_journal(part)))

@@ -3,6 +3,7 @@
 import time
 from bisect import bisect_right
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,6 +23,7 @@ _FIRST_ENTRIES, _MOST_ENTRIES = 8, 500  # in one read
 _BYTES_A_READ, _LEAST_BYTES_A_READ = 8_000_000, 100_000
 _BULKY_BYTES = 8_000_000
 _LINGER_MS = 50
+_REPLAY_EVENTS = 1_000_000
 
 
 @dataclass
@@ -99,6 +101,10 @@ class Intake:
         self._anchor(batch, fields)
         batch.tabulate()
         return batch if batch.logged else None
+
+    def replay(self, until: str) -> Iterator[Batch]:
+        while batch := self.next_batch(_REPLAY_EVENTS, until=until):
+            yield batch
 
     def _anchor(self, batch: Batch, fields: Fields) -> None:
         """Note the last entry taken, which the next read must find unchanged."""

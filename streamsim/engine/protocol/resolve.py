@@ -30,24 +30,24 @@ def resolve(batch: Batch, definition: Definition, mirror: Mirror, erased: erasur
     plan = Plan(state, np.empty(0, CHANGE), rejections=list(batch.rejections))
     logged, kept = Events.concat(batch.tables), None
     if batch.erasures:
-        rows = _removals(mirror, batch, plan)
+        events = _removals(mirror, batch, plan)
     else:
         if (
             state.erasures
             and not (counts := erasures.outlast(logged, definition.secrets, erased)).all()
         ):
             kept = np.flatnonzero(counts)
-        rows = _with_ordinals(mirror, logged if kept is None else logged.take(kept), plan)
+        events = _with_ordinals(mirror, logged if kept is None else logged.take(kept), plan)
 
     # The old ratings are looked up in the features' lists, which the rows will need anyway.
     users, items = mirror.populations
     kind = definition.settings.kinds[-1]
     entities, features = mirror.populations[kind], mirror.populations[kind.other]
-    ordinals, starts, order = group(rows[features.kind.noun].copy(), features.notes)
+    ordinals, starts, order = group(events[features.kind.noun].copy(), features.notes)
     lists = features.records(ordinals, entities)
-    firsts, stored = find_stored(rows[kind.noun].copy(), starts, order, *lists, entities.notes)
+    firsts, stored = find_stored(events[kind.noun].copy(), starts, order, *lists, entities.notes)
     plan.changes, refused, outdated, growth = play(
-        rows, firsts, stored, users.totals, items.totals, MAX_SQUARES
+        events, firsts, stored, users.totals, items.totals, MAX_SQUARES
     )
     for row in (refused if kept is None else kept[refused]).tolist():
         plan.rejections.append(Rejection.of(batch.origin(row), _OVERFLOW, fields_of(logged, row)))
@@ -60,7 +60,7 @@ def resolve(batch: Batch, definition: Definition, mirror: Mirror, erased: erasur
     state.rejected += batch.rejected + len(refused)
     state.outdated += batch.outdated
     if batch.logged and not batch.erasures:  # else they are copies, not events from the log
-        state.outdated += outdated + len(logged.rows) - len(rows)
+        state.outdated += outdated + len(logged.rows) - len(events)
     return plan
 
 

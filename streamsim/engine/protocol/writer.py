@@ -21,7 +21,10 @@ from streamsim.store.shard import Shard
 
 
 class _Channel:
-    """The fence of the turn in hand. A mirror outlasts turns, and reads through this."""
+    """The fence of the turn in hand. A mirror outlasts turns, and reads through this.
+
+    If it read through the writer, the two would keep each other alive after a failure.
+    """
 
     def __init__(self, fence: Fence) -> None:
         self.fence = fence
@@ -58,30 +61,24 @@ class Writer:
     def go_on_under(self, fence: Fence) -> None:
         self._channel.fence = fence
 
-    def apply(self, batch: Batch, after_slice: Callable[[], None]) -> None:
+    def apply(self, batch: Batch) -> None:
         self._serial = None
         plan = resolve(batch, self._definition, self._mirror, self._look_up_erased)
         journal = partial(plan.dump, [each.totals for each in self._mirror.populations])
-        self._commit(plan, Cursor(), journal, after_slice)
+        self._commit(plan, Cursor(), journal)
 
-    def resume(self, cursor: Cursor, after_slice: Callable[[], None]) -> None:
+    def resume(self, cursor: Cursor) -> None:
         """Finish a batch from its journal, with the mirror where resolving it had left another."""
         self._serial = None
         plan, totals = Plan.parse(self._channel.ask(self._shard.reads.journal))
         for kind, population in zip(KINDS, self._mirror.populations, strict=True):
             population.issue(plan.new_names[kind])
             population.totals[plan.changed_ordinals(kind)] = totals[kind]
-        self._commit(plan, cursor, None, after_slice)
+        self._commit(plan, cursor, None)
 
-    def _commit(
-        self,
-        plan: Plan,
-        start: Cursor,
-        journal: Callable[[], bytes] | None,
-        after_slice: Callable[[], None],
-    ) -> None:
+    def _commit(self, plan: Plan, start: Cursor, journal: Callable[[], bytes] | None) -> None:
         fence = self._channel.fence
-        commit = Commit(fence, self._shard.writes, journal, self._tuning.slice_bytes, after_slice)
+        commit = Commit(fence, self._shard.writes, journal, self._tuning.slice_bytes)
         self._stages.write(plan, start, commit)
         self._mirror.state, self._serial = plan.state, fence.serial
 
