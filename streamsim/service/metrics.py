@@ -27,6 +27,7 @@ _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 
 _FROM_INFO = {
     "events": (CounterMetricFamily, "events_applied", "Events taken from the log, valid or not."),
     "rejected": (CounterMetricFamily, "events_rejected", "Events that were set aside."),
+    "outdated": (CounterMetricFamily, "events_outdated", "Events that lost to later ones."),
     "backlog": (GaugeMetricFamily, "backlog_events", "Events logged and not yet applied."),
     "lag_seconds": (GaugeMetricFamily, "lag_seconds", "The age of the oldest of those."),
     "ratings": (GaugeMetricFamily, "ratings", "Ratings stored."),

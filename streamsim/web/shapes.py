@@ -81,6 +81,11 @@ class Logged(Struct):
     position: str
 
 
+class Erased(Logged):
+    ratings: int
+    """How many it had, which is 0 if there was nothing to erase."""
+
+
 async def check_query(
     connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler
 ) -> None:

@@ -13,12 +13,12 @@ from streamsim.query.pairs import Similarity, Stats
 from streamsim.query.search import Match
 from streamsim.web.access import READ, least_overlap
 from streamsim.web.backend import Backend
-from streamsim.web.ratings import WRITTEN, logged
+from streamsim.web.ratings import logged
 from streamsim.web.shapes import (
+    Erased,
     Ids,
     K,
     Labels,
-    Logged,
     Metric,
     MinOverlap,
     Offset,
@@ -132,13 +132,15 @@ def side_routes(backend: Backend, kind: Kind) -> Router:
         """Let it be ranked again."""
         await backend.write(space, lambda s: side(s).unhide(id))
 
-    @delete("/", status_code=202, responses=WRITTEN)
+    @delete("/", status_code=202, responses=returns(Erased))
     async def erase(
         id: str, wait: Wait = False, timeout: Timeout = 10, space: SpaceName = None
-    ) -> Response[Logged]:
+    ) -> Response[Erased]:
         """Forget an id entirely."""
         erase = Space.erase_item if kind is Kind.ITEM else Space.erase_user
-        return await logged(backend, space, lambda s: erase(s, id), wait, timeout)
+        had = await backend.work_out(space, lambda s: len(side(s).ratings(id)))
+        answer = await logged(backend, space, lambda s: erase(s, id), wait, timeout)
+        return Response(Erased(answer.content.position, had), status_code=answer.status_code)
 
     comparing = [similarity, similarities, neighbors, stats, explain]
     handlers = [*comparing, search, labels, label, hidden, hide, unhide, erase]

@@ -128,3 +128,11 @@ def test_one_pair_and_many_agree_to_the_bit_past_64_bits(new_space):
     for metric in MEASURES:
         alone = [space.users.similarity(*pair, metric) for pair in pairs]
         assert alone == space.users.similarities(pairs, metric)
+
+
+def test_ids_are_those_that_have_a_rating(five_users, new_space):
+    five_users.unrate(3, 107)
+    five_users.wait(five_users.erase_user(2))
+    assert list(five_users.users.ids()) == ["1", "3", "4", "5"]
+    assert list(five_users.items.ids()) == ["101", "102", "103", "104", "105", "106"]
+    assert list(new_space().users.ids()) == []

@@ -96,7 +96,10 @@ def test_writing_to_another_space(api, space):
     assert space.users.search("oDD") == [(ODD, "Odd", 1)]
     assert api.delete("/v1/users/hidden", params=where | {"id": ODD}).status_code == 204
     assert space.users.hidden() == []
-    space.wait(api.delete("/v1/users", params=where | {"id": ODD}).json()["position"])
+    for had in len(space.users.ratings(ODD)), 0:
+        erased = api.delete("/v1/users", params=where | {"id": ODD}).json()
+        assert erased["ratings"] == had
+        space.wait(erased["position"])
     assert space.users.ratings(ODD) == {}
 
 
