@@ -31,14 +31,15 @@ def backup(catalog: Catalog, path: Path, apply_log: Callable[[], None]) -> int:
     except (DamageError, LogLostError, OverloadedError):
         copy = _stored_and_waiting
     definition = catalog.existing()
-    _check_for_loss(catalog, definition, path)
+    if _has_halted(catalog, definition, path):
+        copy = _stored_and_waiting
     with replacing(path) as file, copying.one_history(catalog, definition):
         shard = copying.leader(catalog, definition)
         copying.require_counted(catalog, definition, shard)
         return backup_file.write(file, *copy(catalog, definition, shard))
 
 
-def _check_for_loss(catalog: Catalog, definition: Definition, path: Path) -> None:
+def _has_halted(catalog: Catalog, definition: Definition, path: Path) -> bool:
     """What is left after a loss may be worth saving, but not over what could make it good."""
     for shard in catalog.shards(definition):
         try:
@@ -47,7 +48,8 @@ def _check_for_loss(catalog: Catalog, definition: Definition, path: Path) -> Non
             if path.exists() or shard.read_state().lost == Halt.SPACE_LOST:
                 raise
             logging.getLogger("streamsim").warning("Backing up what is left: %s", error)
-            return
+            return True
+    return False
 
 
 def _stored(

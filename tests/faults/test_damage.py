@@ -35,7 +35,7 @@ def test_a_partner_that_was_never_issued(server, keys):
         space.wait(space.rate("a", "x", 1.5))  # another factor, so the page is folded
 
 
-def test_half_a_commit_is_recorded(own_server):
+def test_half_a_commit_is_recorded(own_server, tmp_path):
     """A script's commands are checked against the ACL only when EXEC has begun."""
     space, model = streamsim.connect(own_server.url), Model()
     play(space, model, random_events(1, 300, users=40))
@@ -52,6 +52,8 @@ def test_half_a_commit_is_recorded(own_server):
     assert "damaged" in space.info()["problems"][0]
     with pytest.raises(DamageError):
         reader.users.similarity("u1", "u2")
+    with pytest.raises(DamageError, match="ratings can be read"):
+        space.backup(tmp_path / "backup")
     space.rebuild()
     assert_matches(reader, model)
     assert space.info()["problems"] == []
