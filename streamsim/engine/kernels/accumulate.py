@@ -4,9 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsim.engine.kernels.jit import Record, inline, load_word, prefetch, trailing_zeros, wide
+from streamsim.engine.kernels.intrinsics import (
+    Lanes,
+    get,
+    inline,
+    lanes,
+    magnitudes,
+    prefetch,
+    put,
+    same,
+    table,
+    trailing_zeros,
+)
+from streamsim.engine.kernels.jit import Record, load_word, wide
 from streamsim.engine.kernels.jobs import entry_size
-from streamsim.engine.kernels.lanes import Lanes, get, lanes, magnitudes, narrow, put, same, table
 from streamsim.engine.kernels.tails import untag
 from streamsim.engine.kernels.touched import Touched
 from streamsim.errors import DamageError
@@ -40,7 +51,7 @@ class Scratch(NamedTuple):
 
 @inline
 def flag_all(scratch: Scratch, issued: int) -> None:
-    """For a row with a good share of all ordinals, this is quicker than flagging each partner."""
+    """Flag every ordinal. If a good share of them are partners, that is quicker than one by one."""
     for partner in range(0, issued, 64):
         _flag(scratch, partner)
         scratch.bits[partner >> 6] = -1
@@ -78,7 +89,8 @@ def add_changes(scratch: Scratch, touched: Touched, row: int, flagging: bool) ->
 def add_base(scratch: Scratch, page: Record, base: Array, issued: int, flagging: bool) -> None:
     w = page["widths"]
     widths = lanes(w[0], w[1], w[2], w[3], w[4], w[5], w[6])
-    masks, signs = _masks(widths)
+    top = same(1) << (magnitudes(widths) * same(8) - same(1))  # each field's highest bit
+    masks, signs = top | (top - same(1)), top & (widths >> same(63))
     n, x, y, xx, yy, xy = field_offsets(page)
     factor = wide(page["factor"])
     scale = lanes(0, 1, factor, factor, factor * factor, factor * factor, factor * factor)
@@ -149,16 +161,9 @@ def field_offsets(page: Record) -> tuple[int, int, int, int, int, int]:
 
 
 @inline
-def _masks(widths: Lanes) -> tuple[Lanes, Lanes]:
-    """The bits of each field, and its sign bit if it has one."""
-    top = same(1) << (magnitudes(widths) * same(8) - same(1))
-    return top | (top - same(1)), top & (widths >> same(63))
-
-
-@inline
 def _cell(x: int, y: int) -> Lanes:
     """What one shared rating adds: 1, x, y, x², y² and xy."""
-    return narrow(lanes(0, 1, x, 1, x, y, x)) * narrow(lanes(0, 1, 1, y, x, y, y))
+    return lanes(0, 1, x, 1, x, y, x) * lanes(0, 1, 1, y, x, y, y)
 
 
 @inline

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from streamsim.engine.kernels.jit import Record, copy_bytes, inline, kernel, wide
+from streamsim.engine.kernels.intrinsics import inline
+from streamsim.engine.kernels.jit import Record, copy_bytes, kernel, wide
 from streamsim.events.columns import Array
 from streamsim.events.times import UNTIMED
 from streamsim.format import ratings
@@ -121,12 +122,12 @@ def as_records(changes: Array, others: Array, order: Array) -> Array:
 
 @kernel
 def cut_totals(totals: Array, ordinals: Array) -> tuple[Array, Array, Array]:
-    """Runs of bytes that cover these ordinals' totals: their offsets, bytes and starts."""
+    """Runs of bytes that cover the totals of these ordinals: their offsets, bytes and starts."""
     runs = spans(ordinals) * _TOTALS_BYTES
     starts = np.zeros(len(runs) + 1, np.int64)
     for i in range(len(runs)):
         starts[i + 1] = starts[i] + runs[i, 1] - runs[i, 0]
     data = np.empty(starts[-1], np.uint8)
     for i in range(len(runs)):
-        copy_bytes(data, starts[i], totals, runs[i, 0], starts[i + 1] - starts[i])
+        copy_bytes(data, starts[i], totals.view(np.uint8), runs[i, 0], starts[i + 1] - starts[i])
     return runs[:, :1].copy(), data, starts

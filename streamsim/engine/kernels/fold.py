@@ -14,18 +14,18 @@ from streamsim.engine.kernels.accumulate import (
     field_offsets,
     flag_all,
 )
-from streamsim.engine.kernels.jit import (
-    SLACK,
-    Record,
+from streamsim.engine.kernels.intrinsics import (
+    get,
     inline,
-    kernel,
+    lanes,
     loop,
-    store_word,
+    magnitudes,
+    put,
+    same,
     trailing_zeros,
-    wide,
 )
-from streamsim.engine.kernels.jobs import partner_width, rating_width, signed_width
-from streamsim.engine.kernels.lanes import get, lanes, magnitudes, put, same
+from streamsim.engine.kernels.jit import SLACK, Record, kernel, store_word, wide
+from streamsim.engine.kernels.jobs import partner_width, rating_width, row_stop, signed_width
 from streamsim.engine.kernels.tails import put_entry, tag
 from streamsim.engine.kernels.touched import Touched
 from streamsim.engine.kernels.wire import Values
@@ -58,16 +58,14 @@ def fold(
     places, starts = np.empty((len(jobs), 3), np.int64), np.zeros(len(jobs) + 1, np.int64)
     count = first = 0
     while first < len(jobs):
-        row, stop = jobs[first]["row"], first + 1
-        while stop < len(jobs) and jobs[stop]["row"] == row:
-            stop += 1
+        row, stop = jobs[first]["row"], row_stop(jobs, first)
         length = _add_up(scratch, touched, jobs, first, stop, pages, bases, tails, issued)
         cells = scratch.drained[:length]
 
         for job in jobs[first:stop]:
             page = pages[job["page"]]
             lo, hi = wide(page["lo"]), wide(page["hi"])
-            own = cells[_first_from(cells, lo) : _first_from(cells, hi)]
+            own = cells[np.searchsorted(cells[:, 0], lo) : np.searchsorted(cells[:, 0], hi)]
             # A split leaves each piece room to grow.
             pieces = 1 if len(own) <= page_cells else -(-len(own) // max(1, page_cells * 3 // 4))
             most_bytes = len(own) * _MOST_CELL_BYTES + pieces * _HEADER_BYTES + _SPARE_BYTES
@@ -191,15 +189,3 @@ def _choose_form(page: Record, cells: Array, job: Record, issued: int) -> None:
 @inline
 def _width(magnitude: int, signed: bool) -> int:
     return -signed_width(magnitude) if signed else signed_width(magnitude >> 1)
-
-
-@inline
-def _first_from(cells: Array, partner: int) -> int:
-    start, stop = 0, len(cells)
-    while start < stop:
-        middle = (start + stop) >> 1
-        if cells[middle, 0] < partner:
-            start = middle + 1
-        else:
-            stop = middle
-    return start

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from streamsim.engine.kernels.jit import Record, gcd, inline, kernel
+from streamsim.engine.kernels.intrinsics import inline
+from streamsim.engine.kernels.jit import Record, gcd, kernel
 from streamsim.engine.kernels.touched import Touched
 from streamsim.engine.tuning import KEY_BYTES
 from streamsim.events.columns import Array
@@ -56,6 +57,15 @@ def find(table: Array, start: int, stop: int, partner: int) -> int:
         else:
             stop = middle
     return start
+
+
+@inline
+def row_stop(jobs: Array, first: int) -> int:
+    """The index after the last job that has the same row as the job at `first`."""
+    stop = first + 1
+    while stop < len(jobs) and jobs[stop]["row"] == jobs[first]["row"]:
+        stop += 1
+    return stop
 
 
 @kernel

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsim.engine.kernels.jit import SLACK, Record, copy_bytes, inline, kernel, wide
+from streamsim.engine.kernels.intrinsics import inline
+from streamsim.engine.kernels.jit import SLACK, Record, copy_bytes, kernel, wide
 from streamsim.events.columns import Array
 
 SLOT = np.dtype([("known", "?"), ("start", "i8"), ("size", "u4"), ("room", "u4")], align=True)

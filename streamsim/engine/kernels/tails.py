@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from streamsim.engine.kernels.jit import SLACK, Record, copy_bytes, inline, kernel, loop, store_word
-from streamsim.engine.kernels.jobs import APPEND, entry_size, find, select
+from streamsim.engine.kernels.intrinsics import inline, loop
+from streamsim.engine.kernels.jit import SLACK, Record, copy_bytes, kernel, store_word
+from streamsim.engine.kernels.jobs import APPEND, entry_size, find, row_stop, select
 from streamsim.engine.kernels.touched import Touched
 from streamsim.events.columns import Array
 from streamsim.format import pages as layout
@@ -42,10 +43,9 @@ def _fill(touched: Touched, jobs: Array, pages: Array, out: Array, ends: Array) 
     before, after, rows, share_starts, shares, _ = touched
     first = 0
     while first < len(jobs):
-        row, stop, appends = jobs[first]["row"], first, False
-        while stop < len(jobs) and jobs[stop]["row"] == row:
-            appends |= jobs[stop]["action"] == APPEND
-            stop += 1
+        row, stop, appends = jobs[first]["row"], row_stop(jobs, first), False
+        for job in jobs[first:stop]:
+            appends |= job["action"] == APPEND
         for own in shares[share_starts[row] : share_starts[row + 1] if appends else 0]:
             for at in range(own["start"], own["stop"]):
                 partner, old, new = after[at]["entity"], before[at]["steps"], after[at]["steps"]

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsim.engine.kernels.jit import Record, gcd, inline, kernel, tally
+from streamsim.engine.kernels.intrinsics import inline
+from streamsim.engine.kernels.jit import Record, gcd, kernel, tally
 from streamsim.events.columns import Array
 from streamsim.format.journal import UNSEEN
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsim.engine.kernels.jit import copy_bytes, inline, kernel
+from streamsim.engine.kernels.intrinsics import inline
+from streamsim.engine.kernels.jit import copy_bytes, kernel
 from streamsim.events.columns import Array
 from streamsim.store.fence import Encoded
 from streamsim.store.link import encode
