@@ -18,7 +18,6 @@ from streamsim.events.settings import Requested, Settings
 from streamsim.events.times import Timestamp
 from streamsim.format.rejections import Rejection
 from streamsim.measures.formulas import measure_named
-from streamsim.operations.upgrade import upgrade
 from streamsim.query.info import info
 from streamsim.query.predict import METHODS, NEIGHBORS, SHRINKAGE, Predicting, Prediction, predict
 from streamsim.query.ranking import Selection
@@ -66,7 +65,9 @@ class Space:
     """One named set of ratings. Safe to share between threads, and across forks."""
 
     def __init__(self, catalog: Catalog, max_backlog: int = MAX_BACKLOG) -> None:
-        if definition := catalog.read():
+        if (definition := catalog.read()) and not catalog.note("upgraded"):
+            from streamsim.operations.upgrade import upgrade
+
             upgrade(catalog, definition)
         self._viewer = Viewer(catalog)
         self.name = catalog.name

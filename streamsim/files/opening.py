@@ -11,7 +11,6 @@ from itertools import chain
 from pathlib import Path
 
 import duckdb
-from bs4.dammit import UnicodeDammit
 
 from streamsim.errors import InputError
 from streamsim.files import delimited, documents, workbooks
@@ -88,6 +87,8 @@ def _copy(read: Callable[[int], bytes], to: Path) -> None:
 
 
 def _encoding(path: Path) -> str:
+    from bs4.dammit import UnicodeDammit
+
     return UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).original_encoding or "utf-8"
 
 

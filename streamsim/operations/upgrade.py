@@ -20,8 +20,6 @@ from streamsim.store.catalog import Catalog
 
 def upgrade(catalog: Catalog, definition: Definition) -> None:
     """What this process may not or cannot do now is left for the next that opens the space."""
-    if catalog.note("upgraded"):
-        return
     try:
         settled = _is_settled(catalog, definition)
         if _needs_rebuild(catalog, definition):
