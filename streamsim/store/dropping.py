@@ -6,6 +6,9 @@ from streamsim.errors import FormatError
 from streamsim.format.definition import Definition
 from streamsim.store import generations, scrubbing
 from streamsim.store.catalog import Catalog
+from streamsim.store.scripts import Script
+
+_DROP = Script("drop")
 
 
 def drop(catalog: Catalog) -> bool:
@@ -13,9 +16,8 @@ def drop(catalog: Catalog) -> bool:
     # Listed first, because a producer may start the space afresh at any moment after this.
     doomed = generations.find(catalog)
     keys = catalog.keys
-    ask = "HGET", keys.meta, "definition"
-    unlink = "UNLINK", keys.meta, keys.log, keys.clock, *keys.labels, *keys.hidden
-    text, removed = catalog.link.batch([("MULTI",), ask, unlink, ("EXEC",)])[-1]
+    own = keys.meta, keys.log, keys.clock, *keys.labels, *keys.hidden
+    text, removed = catalog.link.call("EVALSHA", _DROP.sha, len(own), *own)
     with suppress(FormatError):
         if text:  # a rebuild may have switched to a generation that is not in the list
             definition = Definition.parse(text)
