@@ -108,6 +108,8 @@ class Waiter:
                 self._definition = None
                 self._catalog.require_whole(definition)
                 return False
+            if progress.halted:  # it may have passed the position without applying it
+                self._log.check(shard)
             if progress.reached:
                 _require_kept(goal, progress.first)
                 continue

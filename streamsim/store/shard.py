@@ -19,6 +19,7 @@ _HALT = Script("halt", SPACE_LOST=int(Halt.SPACE_LOST))
 
 class Progress(NamedTuple):
     reached: bool
+    halted: bool
     held: bool
     """A worker has the lease."""
     alive: bool
@@ -42,15 +43,17 @@ class Shard:
         # XREAD gives what is after an id, so it gets the one just before the goal.
         ms, sequence = divmod(max(0, (goal[0] << 64) + goal[1] - 1), 2**64)
         block = ("BLOCK", block_ms) if block_ms else ()
-        moved, held, alive = self.link.batch(
+        moved, held, alive, halt = self.link.batch(
             [
                 ("XREAD", *block, "STREAMS", self.keys.progress, f"{ms}-{sequence}"),
                 ("EXISTS", self.keys.lease),
                 ("EXISTS", self.keys.stamp),
+                ("HGET", self.keys.state, "lost"),
             ]
         )
         _, (_, first) = moved[0][1][0] if moved else (None, (None, b""))
-        return Progress(bool(moved and alive), bool(held), bool(alive), first.decode())
+        halted = bool(int(halt or 0))
+        return Progress(bool(moved and alive), halted, bool(held), bool(alive), first.decode())
 
     def await_batch(self, block_ms: int) -> None:
         """Until the next one ends."""

@@ -147,6 +147,16 @@ def test_a_broken_log_stops_the_worker_until_a_rebuild(own_server, space, fault)
     assert space.info()["problems"] == []
 
 
+def test_a_position_that_was_passed_over_is_not_visible(own_server, space):
+    space.wait(space.rate_many(FIVE_USERS))
+    entry_removed(own_server.client, lost := space.rate("lost", "event", 1))
+    with pytest.raises(LogLostError):
+        space.wait(space.rate("later", "event", 2))
+    assert space.rating("later", "event") == 2
+    with pytest.raises(LogLostError):
+        space.wait(lost)
+
+
 def test_a_log_trimmed_before_it_was_ever_read(own_server, space):
     space.rate_many(FIVE_USERS)
     space.rate("a", "b", 1)
