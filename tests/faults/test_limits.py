@@ -2,7 +2,6 @@
 
 import gc
 import threading
-import tracemalloc
 from contextlib import suppress
 
 import pytest
@@ -50,28 +49,30 @@ def test_a_backup_of_a_full_redis_has_what_waits_in_the_log(own_server, space, n
 
 
 def test_retrying_on_a_full_redis_leaves_no_cache_or_batch_behind(own_server):
-    # Until it is collected, each connection that failed keeps a buffer of this size.
-    space = streamsim.connect(f"{own_server.url}?socket_read_size=1024", compare="both")
-    space._waiter.tuning = Tuning(slice_bytes=8000, cache_bytes=20_000_000)
-    space.rate_many((user, item, user * item % 7) for user in range(400) for item in range(3))
-    own_server.client.config_set("maxmemory", own_server.client.info()["used_memory"] + 1_000_000)
+    space, client = streamsim.connect(own_server.url), own_server.client
+    space._waiter.tuning = Tuning(slice_bytes=1_500_000, cache_bytes=20_000_000)
+    space.rate_many((user, item, user * item % 7) for user in range(1500) for item in range(3))
+    client.config_set("maxmemory", client.info()["used_memory"] + 8_000_000)
 
     def retry(times):
+        """Returns how many caches and batches are then held, and how many slices were begun."""
         for _ in range(times):
+            client.config_set("maxmemory", client.info()["used_memory"] + 400_000)
             with pytest.raises(OverloadedError):
                 space.wait()
-        return tracemalloc.get_traced_memory()[0]
+        held = sum(type(each).__name__ in ("Mirror", "Plan") for each in gc.get_objects())
+        return held, client.info("commandstats")["cmdstat_multi"]["calls"]
 
-    retry(1)
+    with pytest.raises(OverloadedError):
+        space.wait()
     gc.disable()
-    tracemalloc.start()
     try:
-        before = retry(2)
-        assert retry(10) - before < 200_000
+        held, begun = retry(2)
+        held_later, begun_later = retry(8)
     finally:
-        tracemalloc.stop()
         gc.enable()
-    assert own_server.client.keys("*:journal")
+    assert begun_later >= begun + 8
+    assert 0 < held_later <= held
 
 
 def test_a_worker_waits_while_redis_is_busy(own_server, space, caplog):
