@@ -32,7 +32,7 @@ _BLOCK_BYTES = 1 << 20
 _SECRET_BYTES = 16
 _FURTHEST_MS = -2 * EARLIEST_MS  # from 1970: generous, and whatever this machine's clock says
 _COLUMNS = EVENT.names or ()
-_UNREADABLE = OSError, EOFError, zlib.error
+_UNREADABLE = OSError, EOFError, zlib.error, msgspec.DecodeError
 _MISSHAPEN = ValueError, LookupError, TypeError, OverflowError, RecursionError, MemoryError
 
 
