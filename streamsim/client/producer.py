@@ -49,9 +49,8 @@ class Producer:
         precision = admitted.precision if admitted else self._catalog.precision(definition)
         steps = precision.to_steps(rating)
         if definition and definition.rounding is not precision.rounding:
-            rating = precision.to_rating(
-                steps
-            )  # the worker may not round as far as we were asked to
+            # The worker may not round as far as we were asked to.
+            rating = precision.to_rating(steps)
         return self._append(_plain(user, item, str(rating), timestamp))
 
     def unrate(self, user: Id, item: Id, timestamp: Timestamp) -> str:

@@ -96,12 +96,12 @@ def spans(ordinals: Array) -> Array:
     return found
 
 
-def histogram_score(steps: int, count: int = 0) -> int:
-    """The histogram is a sorted set of values, with this score for so many ratings of one.
+def histogram_score(steps: int) -> int:
+    """The histogram is a sorted set of values. Each one's score is this, plus its count.
 
     So it is in order of value, and one whose count reaches zero can be dropped without reading it.
     """
-    return steps * 2**31 + count
+    return steps * 2**31
 
 
 def parse_histogram(scores: dict[bytes, bytes]) -> dict[int, int]:

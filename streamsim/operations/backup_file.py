@@ -28,7 +28,6 @@ MOST_TABLE_BYTES = 160_000_000
 
 _OPENING = b'{"streamsim_backup": '
 _COMPRESSION_LEVEL = 3
-_BLOCK_BYTES = 1 << 20
 _SECRET_BYTES = 16
 _FURTHEST_MS = -2 * EARLIEST_MS  # from 1970: generous, and whatever this machine's clock says
 _COLUMNS = EVENT.names or ()

@@ -1,7 +1,7 @@
 """Bringing what the release 0.1.0 stored under today's rules, when a space is opened.
 
-It could hold two spellings of one id, and times taken from an entry's
-id that was no time. A rebuild puts both right, and nearly every space needs none.
+It could hold two spellings of one id, and times taken from an entry's id that was no time. A
+rebuild puts both right, and nearly every space needs none.
 """
 
 import logging

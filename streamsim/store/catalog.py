@@ -39,8 +39,8 @@ class Catalog:
 
     def read_unchecked(self) -> Definition | None:
         """`read`, without requiring the settings that the caller named."""
-        text = self.link.call("HGET", self.keys.meta, "definition")
-        return Definition.parse(text) if text else None
+        text = self.note("definition")
+        return Definition.parse(text.encode()) if text else None
 
     def read(self) -> Definition | None:
         """The current definition, or `None` if the space has not been created."""

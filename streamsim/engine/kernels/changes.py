@@ -129,5 +129,5 @@ def cut_totals(totals: Array, ordinals: Array) -> tuple[Array, Array, Array]:
         starts[i + 1] = starts[i] + runs[i, 1] - runs[i, 0]
     data = np.empty(starts[-1], np.uint8)
     for i in range(len(runs)):
-        copy_bytes(data, starts[i], totals.view(np.uint8), runs[i, 0], starts[i + 1] - starts[i])
+        copy_bytes(data, starts[i], totals, runs[i, 0], starts[i + 1] - starts[i])
     return runs[:, :1].copy(), data, starts
