@@ -9,12 +9,14 @@ from pathlib import Path
 from streamsim.cli.output import counted, note, progress, size
 from streamsim.errors import InputError
 from streamsim.events.fitting import exact_decimals
+from streamsim.events.ids import KINDS
 from streamsim.events.precision import Precision, Rounding
 from streamsim.events.settings import Requested, Settings
 from streamsim.events.times import WHEN_LOGGED
-from streamsim.files.estimate import Estimate
+from streamsim.files.estimate import least_bytes
 from streamsim.files.hints import Hints
 from streamsim.files.reading import Ratings
+from streamsim.format.ratings import MOST_IDS
 
 
 def read(
@@ -50,16 +52,21 @@ def read_for_new_space(
     return ratings, replace(settings, decimals=ratings.precision.decimals)
 
 
-def require_room(room: int | None, cost: Estimate, compare: str) -> None:
-    if room is None or (needed := cost.bytes_for(compare)) <= room:
-        return
-    others = [kind for kind in ("users", "items") if kind != compare]
-    instead = "; ".join(f"--compare {k} would need {size(cost.bytes_for(k))}" for k in others)
-    raise InputError(
-        f"comparing {compare} would need about {size(needed)}, "
-        f"and Redis has room for {size(room)}. Nothing was loaded.\n"
-        f"Instead, {instead}. Or give Redis more memory, or pass --force to try anyway."
-    )
+def require_few_ids(ratings: Ratings) -> None:
+    for kind in KINDS:
+        if (count := len(ratings.totals[kind])) > MOST_IDS:
+            raise InputError(
+                f"there are {count:,} {kind.plural}, and a space holds {MOST_IDS:,}. "
+                "Nothing was loaded. Divide them among several spaces."
+            )
+
+
+def require_room(room: int | None, ratings: Ratings, settings: Settings) -> None:
+    if room is not None and (needed := least_bytes(ratings, settings)) > room:
+        raise InputError(
+            f"the ratings would need about {size(needed)}, and Redis has room for {size(room)}. "
+            "Nothing was loaded. Give Redis more memory, or pass --force to try anyway."
+        )
 
 
 def how_read(ratings: Ratings, settings: Settings) -> list[str]:

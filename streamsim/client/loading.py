@@ -1,17 +1,20 @@
 """Bringing events into a space in bulk."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from streamsim.client.producer import Producer
 from streamsim.client.waiting import Waiter
+from streamsim.engine.choice import foresee
+from streamsim.events.columns import Array
 from streamsim.events.ids import KINDS
 from streamsim.events.settings import Settings
 from streamsim.events.table import Events
 from streamsim.format import erasures
-from streamsim.store import health
+from streamsim.store import foresight, health
 from streamsim.store.catalog import Catalog
 from streamsim.store.hashes import scan_hash
 from streamsim.store.sources import Source
@@ -34,15 +37,24 @@ class Loader:
     def room_bytes(self, settings: Settings) -> int | None:
         """How much a load may take, or `None` if Redis does not say."""
         catalog = self._catalog
-        servers = health.inspect_all(catalog.server.links_to_all(catalog.keys.tag))
-        rooms = [server.headroom_bytes for server in servers if server.headroom_bytes is not None]
-        if not rooms:
+        if (free := catalog.free_bytes(settings.shards)) is None:
             return None
         # A file may repeat what the space holds, as when a load is run again, which takes no more.
         definition = catalog.read()
         holds_some = definition and catalog.shards(definition)[0].read_state().ratings
-        held = sum(server.used_bytes for server in servers) if holds_some else 0
-        return held + min(rooms) * min(len(rooms), settings.shards)
+        servers = health.inspect_all(catalog.server.links_to_all(catalog.keys.tag))
+        return free + (sum(server.used_bytes for server in servers) if holds_some else 0)
+
+    def foresee(self, ratings: "Ratings", settings: Settings) -> list[Array]:
+        """Which of their users, and which of their items, will be wide."""
+        room_bytes = self.room_bytes(settings)
+        return foresee(ratings.totals, settings, room_bytes, self._waiter.tuning)
+
+    def announcing(self, ratings: "Ratings", settings: Settings) -> AbstractContextManager[None]:
+        """Create the space, and for the length of a load tell its workers what is foreseen."""
+        shards = self._catalog.shards(self._catalog.ensure(settings))
+        names = [ratings.names(kind) for kind in KINDS]
+        return foresight.announcing(shards, names, self.foresee(ratings, settings))
 
     def count_erased(self, ratings: "Ratings") -> int:
         """How many of these users and items were once erased."""

@@ -1,10 +1,11 @@
 """Putting events in the log."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from streamsim.client.room import events_that_fit
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import OverloadedError, RetryableError
 from streamsim.events.ids import Id, Kind, to_name
@@ -15,7 +16,6 @@ from streamsim.events.times import Timestamp, now_ms, to_ms
 from streamsim.format import entries
 from streamsim.format.definition import Definition
 from streamsim.format.positions import START
-from streamsim.store import health
 from streamsim.store.catalog import Catalog
 from streamsim.store.log import Log, backlog
 
@@ -60,7 +60,8 @@ class Producer:
         if self._log.extent().last == START:
             self._catalog.existing()  # a mistyped space must not seem to have erased anyone
         name = to_name(id)
-        self._take_room()
+        if not self._recently_admitted():
+            self._require_short_backlog(self._catalog.ensure())  # memory may be full
         return self._log.append_erasure(kind, name)
 
     def precision(self) -> tuple[Precision, bool]:
@@ -72,8 +73,8 @@ class Producer:
     def rate_tables(self, tables: Iterable[Events], decimals: int) -> str:
         """Log tables of events, once all of them have passed their checks."""
         tables = list(tables)
-        if tables and not self._recently_admitted():
-            self.admit(replace(self._catalog.proposed, decimals=decimals))
+        if tables and not self._recently_admitted(sum(len(table.rows) for table in tables)):
+            self.admit(replace(self._catalog.proposed, decimals=decimals), tables)
         return self._append_tables(tables, decimals)
 
     def rate_paced(self, tables: Iterable[Events], decimals: int, wait: Callable[[], None]) -> str:
@@ -85,7 +86,11 @@ class Producer:
                 if unchecked + len(table.rows) > limit or not unchecked:
                     if self._backlog(self._catalog.ensure()) + len(table.rows) > limit // 2:
                         wait()
-                    self.admit()
+                    try:
+                        self.admit()
+                    except OverloadedError:
+                        wait()  # pairs give way to ratings, as they are applied
+                        self.admit()
                     unchecked = 0
                 unchecked += len(table.rows)
                 yield table
@@ -104,22 +109,24 @@ class Producer:
             raise type(error)(f"{error}{done}") from None
         return position or self._log.extent().last
 
-    def admit(self, settings: Settings | None = None) -> Definition:
-        """Create the space if need be, and check that it is safe to add to."""
+    def admit(self, settings: Settings | None = None, tables: Sequence[Events] = ()) -> Definition:
+        """Create the space if need be, and check that it is safe to add to, these tables too."""
         definition = self._catalog.ensure(settings)
-        shards = self._catalog.shards(definition)
-        for link in {self._catalog.link, *(shard.link for shard in shards)}:
-            health.require_safe(link)
+        waiting = self._require_short_backlog(definition)
+        fitting = events_that_fit(self._catalog, definition, waiting, tables)
+        self._room = int(min(self._max_backlog - waiting, fitting))
+        until = time.monotonic() + _RECHECK_SECONDS
+        self._admitted = _Admission(until, definition, self._catalog.precision(definition))
+        return definition
+
+    def _require_short_backlog(self, definition: Definition) -> int:
         waiting = self._backlog(definition)
         if waiting >= self._max_backlog:
             raise OverloadedError(
                 f"{waiting:,} events are waiting to be applied, and the limit is "
                 f"{self._max_backlog:,}. Call wait() or start `streamsim worker`, then try again"
             )
-        self._room = self._max_backlog - waiting
-        until = time.monotonic() + _RECHECK_SECONDS
-        self._admitted = _Admission(until, definition, self._catalog.precision(definition))
-        return definition
+        return waiting
 
     def _backlog(self, definition: Definition) -> int:
         states = [shard.read_state() for shard in self._catalog.shards(definition)]
@@ -129,18 +136,15 @@ class Producer:
     def reset(self) -> None:
         self._admitted = None
 
-    def _recently_admitted(self) -> _Admission | None:
+    def _recently_admitted(self, events: int = 1) -> _Admission | None:
         admitted = self._admitted
-        recent = admitted and self._room > 0 and time.monotonic() < admitted.until
+        recent = admitted and self._room >= events and time.monotonic() < admitted.until
         return admitted if recent else None
 
-    def _take_room(self) -> None:
+    def _append(self, fields: entries.Fields) -> str:
         if not self._recently_admitted():
             self.admit()
         self._room -= 1
-
-    def _append(self, fields: entries.Fields) -> str:
-        self._take_room()
         return self._log.append(fields)
 
 

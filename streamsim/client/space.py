@@ -245,7 +245,7 @@ class Space:
         from streamsim.operations.verify import verify
 
         sample = None if sample is None else whole("sample", sample, 1)
-        return verify(self._catalog, sample, self.wait, on_progress)
+        return verify(self._catalog, sample, self._waiter.finish_batch, on_progress)
 
     def rebuild(
         self,

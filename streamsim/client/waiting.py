@@ -31,7 +31,7 @@ def _load_numba() -> None:
 
 def _require_kept(goal: tuple[int, int], first: str) -> None:
     """Having passed a position is not having applied it, if the log has started again since."""
-    if first and goal < order(first):
+    if first and order(START) < goal < order(first):
         raise LogLostError(
             f"position {goal[0]}-{goal[1]} is from before this space's first event, so Redis lost "
             "it or the space was dropped; send the event again"
@@ -70,6 +70,13 @@ class Waiter:
         if spacer:  # the caller's position is visible, whether or not there is time for this
             with suppress(WaitTimeoutError):
                 self.wait(spacer, deadline and max(0, deadline - time.monotonic()), apply)
+
+    def finish_batch(self) -> None:
+        """Any that a worker left half written. One that only moves features has no position."""
+        definition = self._catalog.existing()
+        for shard in self._catalog.shards(definition):
+            if shard.link.ask(shard.reads.checkpoint).in_batch:
+                self._apply(definition, shard, order(START), lambda: None)
 
     def prepare(self) -> None:
         """If we will have to apply events ourselves, start loading numba while others are read."""

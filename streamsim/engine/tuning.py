@@ -22,6 +22,10 @@ class Tuning:
     """But it may always have this many."""
     cache_bytes: int = 512_000_000
     """How much of the stored pages and ratings a worker keeps, to save reading them again."""
+    wide_above: int = 4096
+    """A feature with more ratings than this may be left out of the rows for its size alone."""
+    most_wide: int = 256
+    """But only this many of them, which bounds what a lookup reads."""
 
     def shared_by(self, shards: int) -> "Tuning":
         """For each of several shards that one process applies."""

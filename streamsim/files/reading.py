@@ -22,6 +22,7 @@ from streamsim.files.hints import Hints
 from streamsim.files.layout import Layout, find_layout
 from streamsim.files.opening import open_file
 from streamsim.files.source import Source, workspace
+from streamsim.format.ratings import TOTALS, add_to_totals
 
 _SHOWN = 5
 _SPOOL_BYTES = 64_000_000
@@ -82,6 +83,16 @@ class Ratings:
     @cached_property
     def precision(self) -> Precision:
         return fitted(self._given, self.values) if self._choose_decimals else self._given
+
+    @cached_property
+    def totals(self) -> list[NDArray[np.void]]:
+        """Those of the users and of the items, with a repeated rating counted each time."""
+        found = [np.zeros(len(codes), TOTALS) for codes in self._codes]
+        for chunk in self.chunks():
+            steps = self.precision.round(chunk["rating"])[0]
+            for kind in KINDS:
+                add_to_totals(found[kind], chunk[kind.noun], steps)
+        return found
 
     def names(self, kind: Kind) -> list[bytes]:
         return list(self._codes[kind])

@@ -11,7 +11,7 @@ from streamsim.events.precision import Precision, Rounding
 from streamsim.events.settings import Settings
 
 FORMAT = 2
-"""Format 1 differs only in what it lacks: `UNTIMED` in times, and some fields of the definition."""
+"""Format 1 differs only in what it lacks: wide features, `UNTIMED`, and some fields below."""
 
 
 @dataclass(frozen=True)

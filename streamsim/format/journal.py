@@ -34,6 +34,15 @@ class Plan:
     erased: list[tuple[int, bytes, int, int]] = field(default_factory=list)
     """Kind, name, time and ordinal, which is -1 if the name had none."""
     rejections: list[Rejection] = field(default_factory=list)
+    widened: list[list[int]] = field(default_factory=lambda: [[], []])
+    """The features that leave the rows."""
+    narrowed: list[list[int]] = field(default_factory=lambda: [[], []])
+    """Those that go back into them. A plan that has any does nothing else."""
+
+    @property
+    def takes_memory(self) -> bool:
+        """Erasing and widening give memory back."""
+        return any(self.narrowed) or bool(len(self.changes) and not self.erased)
 
     def changed_ordinals(self, kind: Kind) -> Array:
         return np.flatnonzero(np.bincount(self.changes[kind.noun]))
@@ -43,7 +52,8 @@ class Plan:
         journal = BytesIO()
         for array in self.changes, *(totals[kind][self.changed_ordinals(kind)] for kind in KINDS):
             np.save(journal, array)
-        rest = [asdict(self.state), self.new_names, self.erased, self.rejections]
+        rest: list[object] = [asdict(self.state), self.new_names, self.erased, self.rejections]
+        rest += self.widened, self.narrowed
         journal.write(json.dumps(rest, default=bytes.decode).encode())
         return journal.getvalue()
 
@@ -51,12 +61,13 @@ class Plan:
     def parse(cls, dumped: bytes) -> tuple["Plan", list[Array]]:
         journal = BytesIO(dumped)
         changes, *totals = (np.load(journal) for _ in range(3))
-        state, new_names, erased, rejections = json.load(journal)
+        state, new_names, erased, rejections, *moved = json.load(journal)
         plan = cls(
             State(**state),
             changes,
             [[name.encode() for name in names] for names in new_names],
             [(kind, name.encode(), ms, id) for kind, name, ms, id in erased],
             [Rejection(*rejection) for rejection in rejections],
+            *moved,  # which format 1 lacks
         )
         return plan, totals

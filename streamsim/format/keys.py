@@ -56,8 +56,11 @@ class ShardKeys:
         self.names = _for_each_kind(prefix, b"names")
         self.totals = _for_each_kind(prefix, b"totals")
         self.routes = _for_each_kind(prefix, b"routes")
+        self.wide = _for_each_kind(prefix, b"wide")
+        self.foreseen = _for_each_kind(prefix, b"foreseen")
         # Templates, for an ordinal and for (row, the page's first partner).
         self.ratings = _for_each_kind(prefix, b"r:%d")
+        self.wide_list = _for_each_kind(prefix, b"w:%d")
         self.base = _for_each_kind(prefix, b"b:%d:%d")
         self.tail = _for_each_kind(prefix, b"t:%d:%d")
 

@@ -18,6 +18,9 @@ Removals stay, and `ms` may have `UNTIMED` added.
 TOTALS = np.dtype([("count", "<u4"), ("slack", "<i4"), ("sum", "<i8"), ("squares", "<i8")])
 """One for each ordinal, end to end. A list is compacted when its `slack` falls below zero."""
 
+MOST_IDS = 2**29 // TOTALS.itemsize
+"""Of each kind, since a Redis string holds 512 MiB."""
+
 _GAP = 64
 """Reading or writing this many totals in vain costs about as much as a command."""
 
@@ -25,7 +28,7 @@ _GAP = 64
 def latest(stored: bytes) -> NDArray[np.void]:
     """The records of a list that still count, removals included, in order of ordinal."""
     records = np.frombuffer(stored, RECORD)
-    return records.take(_last_of_each(records["other"]))
+    return records.take(last_of_each(records["other"]))
 
 
 def current(stored: bytes) -> NDArray[np.void]:
@@ -45,7 +48,7 @@ def latest_of_many(
 ) -> tuple[NDArray[np.intp], NDArray[np.void]]:
     """`latest` of several lists, end to end, after which list each record is from."""
     owners, records = joined(lists)
-    kept = _last_of_each(owners << 32 | records["other"])
+    kept = last_of_each(owners << 32 | records["other"])
     if not removals:
         kept = kept[records["steps"].take(kept) != REMOVED]
     return owners.take(kept), records.take(kept)
@@ -54,7 +57,8 @@ def latest_of_many(
 current_of_many = partial(latest_of_many, removals=False)
 
 
-def _last_of_each(keys: Array) -> NDArray[np.intp]:
+def last_of_each(keys: Array) -> NDArray[np.intp]:
+    """Where each distinct key comes last, in order of key."""
     order = keys.argsort(kind="stable")  # quick, since lists are mostly in order already
     ordered, last = keys.take(order), np.ones(len(keys), bool)
     np.not_equal(ordered[:-1], ordered[1:], out=last[:-1])
@@ -79,6 +83,14 @@ def count_and_sum(totals: bytes) -> tuple[int, int]:
     """From one's totals, which are empty if they are not written yet."""
     count, _, total, _ = np.frombuffer(totals, TOTALS).item() if totals else (0, 0, 0, 0)
     return count, total
+
+
+def add_to_totals(totals: Array, ordinals: Array, steps: Array) -> None:
+    """Count a new rating for each of these ordinals."""
+    ordinals, steps = ordinals.astype(np.intp), steps.astype(np.int64)
+    np.add.at(totals["count"], ordinals, np.uint32(1))
+    np.add.at(totals["sum"], ordinals, steps)
+    np.add.at(totals["squares"], ordinals, steps * steps)
 
 
 def spans(ordinals: Array) -> Array:

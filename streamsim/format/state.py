@@ -41,6 +41,11 @@ class State:
     item_ids: int = 0
     first: str = ""
     """The first log entry that the space ever applied, if that is known."""
+    wide_users: int = 0
+    """Those that are left out of the items' rows, and likewise `wide_items`."""
+    wide_items: int = 0
+    short_of_memory: int = 0
+    """1 if more are wide than their sizes alone call for."""
 
     @classmethod
     def parse(cls, stored: dict[bytes, bytes]) -> "State":
@@ -69,18 +74,26 @@ class Stage(Enum):
     JOURNAL = auto()
     USER_NAMES = auto()
     ITEM_NAMES = auto()
+    USER_WIDENING = auto()
+    ITEM_WIDENING = auto()
     USER_ROWS = auto()
     ITEM_ROWS = auto()
+    USER_NARROWING = auto()
+    ITEM_NARROWING = auto()
     USER_RATINGS = auto()
     ITEM_RATINGS = auto()
     HISTOGRAM = auto()
     POSITION = auto()
 
 
+_MOVES = Stage.USER_WIDENING, Stage.ITEM_WIDENING, Stage.USER_NARROWING, Stage.ITEM_NARROWING
+
+
 def stages(compared: Sequence[Kind]) -> list[Stage]:
-    """Those of a space. A stage is stored as its index in this list."""
+    """Those of a space. A stage is stored as its index here, so those of format 1 come first."""
     rows = {Stage.USER_ROWS: Kind.USER, Stage.ITEM_ROWS: Kind.ITEM}
-    return [stage for stage in Stage if stage not in rows or rows[stage] in compared]
+    own = (stage for stage in Stage if stage not in rows or rows[stage] in compared)
+    return sorted(own, key=_MOVES.__contains__)
 
 
 class Cursor(NamedTuple):

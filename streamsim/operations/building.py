@@ -1,22 +1,28 @@
 """Building a new generation of a space beside the one in use, and switching to it."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 
+import numpy as np
+
+from streamsim.engine.choice import foresee
+from streamsim.engine.kernels.jit import grown
 from streamsim.engine.protocol.consumer import Consumer, Turn
 from streamsim.engine.protocol.intake import Batch
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import LogLostError, OvertakenError, RetryableError, StreamsimError
-from streamsim.events.ids import Kind
-from streamsim.events.table import Events
+from streamsim.events.columns import Array
+from streamsim.events.ids import KINDS, Kind
+from streamsim.events.table import REMOVED, Events
 from streamsim.format import entries
 from streamsim.format.definition import Definition
 from streamsim.format.positions import START, order
+from streamsim.format.ratings import TOTALS, add_to_totals
 from streamsim.format.rejections import Rejection
 from streamsim.format.state import State
-from streamsim.store import generations, health, rejections, scrubbing
+from streamsim.store import foresight, generations, health, rejections, scrubbing
 from streamsim.store.catalog import Catalog
 from streamsim.store.generations import Builder
 from streamsim.store.lease import Lease, LeaseLostError
@@ -75,6 +81,19 @@ def fresh_start(log: Log, old: State) -> State:
     return State(position, entries.checksum(entries.SPACER), events=extent.events + 1, first=first)
 
 
+def _totals(tables: Iterable[Events]) -> tuple[list[list[bytes]], list[Array]]:
+    """For each kind: the names in some tables, and their totals."""
+    numbers: list[dict[bytes, int]] = [{} for _ in KINDS]
+    totals: list[Array] = [np.zeros(0, TOTALS) for _ in KINDS]
+    for names, rows in tables:
+        rated = rows.compress(rows["steps"] != REMOVED)
+        for kind, known in zip(KINDS, numbers, strict=True):
+            own = np.array([known.setdefault(name, len(known)) for name in names[kind]], int)
+            totals[kind] = grown(totals[kind], len(known))
+            add_to_totals(totals[kind], own[rated[kind.noun]], rated["steps"])
+    return list(map(list, numbers)), [totals[kind][: len(numbers[kind])] for kind in KINDS]
+
+
 class Build:
     """A generation that is being filled. Until it is switched to, nobody else knows of it."""
 
@@ -116,16 +135,26 @@ class Build:
                 raise LeaseLostError
             self._turns.append(turn)
 
-    def add(self, tables: Iterable[Events]) -> None:
-        held: list[Events] = []
-        count = 0
-        for table in tables:
-            held.append(table)
-            count += len(table.rows)
-            if count >= self._tuning.batch_events:
-                self.apply(Batch(START, 0, tables=held))
-                held, count = [], 0
-        self.apply(Batch(START, 0, tables=held))
+    def add(self, tables: Iterable[Events], again: Callable[[], Iterable[Events]]) -> None:
+        """If they take several batches, their ratings are first counted, from `again`."""
+        with ExitStack() as stack:
+            held: list[Events] = []
+            count, announced = 0, False
+            for table in tables:
+                held.append(table)
+                count += len(table.rows)
+                if count >= self._tuning.batch_events:
+                    if not announced:
+                        stack.enter_context(self._announcing(again()))
+                    self.apply(Batch(START, 0, tables=held))
+                    held, count, announced = [], 0, True
+            self.apply(Batch(START, 0, tables=held))
+
+    def _announcing(self, tables: Iterable[Events]) -> AbstractContextManager[None]:
+        catalog, settings = self._catalog, self.definition.settings
+        names, totals = _totals(tables)
+        wide = foresee(totals, settings, catalog.free_bytes(settings.shards), self._tuning)
+        return foresight.announcing(catalog.shards(self.definition), names, wide)
 
     def apply(self, batch: Batch) -> None:
         """Apply a batch without moving along the log."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from streamsim.engine.protocol.intake import Intake
 from streamsim.errors import LogLostError, OvertakenError
+from streamsim.events.columns import Array
 from streamsim.events.ids import KINDS, Kind
 from streamsim.format import pages
 from streamsim.format.definition import Definition
@@ -36,6 +37,7 @@ class Stored(NamedTuple):
     ratings: bytes
     route: pages.Route
     pages: list[tuple[bytes, bytes]]
+    wide_list: bytes
 
 
 class Follower:
@@ -58,6 +60,8 @@ class Follower:
         self.names = snapshot.names
         self.numbers = [self.reference.numbers(kind, self.names[kind]) for kind in KINDS]
         """For each kind, the reference's number for each ordinal."""
+        self.wide: list[Array] = shard.link.ask(together(*map(shard.reads.wide, KINDS)))
+        """For each kind, the ordinals that were wide at the last read."""
 
     def read(self, kind: Kind, ordinals: list[int]) -> Iterator[Stored]:
         """What is stored about those that still exist."""
@@ -69,21 +73,22 @@ class Follower:
             places = [
                 (row, lo) for row, route in zip(ordinals, routes, strict=True) for lo in route
             ]
-            routes_now, stored_pages, *columns = self.between_batches(
+            routes_now, (stored_pages, wide_lists), *columns = self.between_batches(
                 reads.routes(kind, ordinals),
-                reads.pages(kind, places),
+                reads.rows(kind, ordinals, places),
                 reads.names(kind, ordinals),
                 reads.ordinals(kind, names),
                 reads.totals(kind, np.array(ordinals)),
                 reads.lists(kind, ordinals),
             )
         remaining = iter(stored_pages)
+        columns.append(wide_lists)
         for ordinal, name, route, *found in zip(ordinals, names, routes_now, *columns, strict=True):
-            stored_name, stored_ordinal, totals, listed = found
+            stored_name, stored_ordinal, totals, listed, wide_list = found
             own_pages = [next(remaining) for _ in route]
             if stored_name or stored_ordinal == ordinal:  # else it has been erased since the start
                 numbered = bool(stored_name) and stored_ordinal == ordinal
-                yield Stored(name, numbered, totals.item(), listed, route, own_pages)
+                yield Stored(name, numbered, totals.item(), listed, route, own_pages, wide_list)
 
     def between_batches(self, *requests: Request[Any]) -> list[Any]:
         """Read at one position of the log, and bring the reference to it."""
@@ -93,8 +98,9 @@ class Follower:
             issued = shard.read_state().issued()
             new = [range(len(self.names[kind]), issued[kind] + _SPARE_NAMES) for kind in KINDS]
             ask_names = together(*(reads.names(kind, new[kind]) for kind in KINDS))
-            before, *replies, names, after = shard.link.ask(
-                together(reads.checkpoint, *requests, ask_names, reads.checkpoint)
+            ask_wide = together(*map(reads.wide, KINDS))
+            before, *replies, names, self.wide, after = shard.link.ask(
+                together(reads.checkpoint, *requests, ask_names, ask_wide, reads.checkpoint)
             )
             issued = before.state.issued()
             all_named = all(issued[kind] <= new[kind].stop for kind in KINDS)

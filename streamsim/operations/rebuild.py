@@ -98,7 +98,8 @@ class _Source:
             except DamageError as error:
                 if not others:
                     return str(error.args[0])
-                build.add(self._tables(self._snapshot(others.pop()), on_progress))
+                snapshot = self._snapshot(others.pop())
+                build.add(self._tables(snapshot, on_progress), snapshot.tables)
             else:
                 return None
 
@@ -117,7 +118,7 @@ class _Source:
     def _copy_leader(self, build: Build, on_progress: Callable[[int], None]) -> None:
         """Raises if the new generation has fewer ratings than the leader, at the same position."""
         leader, snapshot = self.leader, self._snapshot(self.leader)
-        build.add(self._tables(snapshot, on_progress))
+        build.add(self._tables(snapshot, on_progress), snapshot.tables)
         if self.log_continues:
             for batch in self._replay(self._sound_until(leader), None, self._reached.position):
                 build.apply(Batch(batch.position, 0, tables=batch.tables, erasures=batch.erasures))

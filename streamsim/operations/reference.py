@@ -67,10 +67,16 @@ class Reference:
             self._matrices = {kind: own, kind.other: [matrix.T.tocsr() for matrix in own]}
         return self._matrices[kind]
 
-    def sums(self, kind: Kind, rows: NDArray[Any]) -> list[Any]:
-        """Six sparse matrices: these rows against all. Each row's own column is in them too."""
-        own, others = self.powers(kind), self.powers(kind.other)
-        return [own[p][rows] @ others[q] for p, q in _POWERS]
+    def sums(self, kind: Kind, rows: NDArray[Any], wide: NDArray[Any]) -> list[Any]:
+        """Six sparse matrices: these rows against all, over the features that are not in `wide`.
+
+        Each row's own column is in them too.
+        """
+        own, others = [matrix[rows] for matrix in self.powers(kind)], self.powers(kind.other)
+        for matrix in own:
+            matrix.data[np.isin(matrix.indices, wide)] = 0
+            matrix.eliminate_zeros()
+        return [own[p] @ others[q] for p, q in _POWERS]
 
     def _numbered(self, events: Events) -> NDArray[np.void]:
         rows = events.rows.copy()

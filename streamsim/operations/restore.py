@@ -45,7 +45,7 @@ def restore(catalog: Catalog, path: Path, replace: bool, tuning: Tuning) -> None
         draft = catalog.draft(header.settings, header.rounding, erased.secrets, old)
         build = Build(catalog, builder, draft, tuning, stack)
         build.start(start, erased.marks, [])
-        build.add(map(erased.without, tables))
+        build.add(map(erased.without, tables), lambda: backup_file.read(path)[1])
         with build.closing_in(old):
             renames = []
             for kind in KINDS:

@@ -11,7 +11,7 @@ from scipy import sparse
 from streamsim.errors import OvertakenError, quote
 from streamsim.events.columns import Array
 from streamsim.events.ids import KINDS, Kind
-from streamsim.format import pages, ratings
+from streamsim.format import pages, ratings, wide
 from streamsim.format.definition import Definition
 from streamsim.format.keys import shard_of
 from streamsim.format.ratings import RECORD
@@ -81,7 +81,9 @@ class _ShardCheck:
         if sample is not None and sample < len(ordinals):
             ordinals = sorted(random.sample(ordinals, sample))
         rated = self._reference.powers(kind)[0]
-        cells = np.minimum(rated @ rated.sum(axis=0), rated.shape[0]) + rated.sum(axis=1)
+        degrees = rated.sum(axis=0) * (kind in self._definition.settings.kinds)
+        degrees[self._wide_numbers(kind.other)] = 0
+        cells = np.minimum(rated @ degrees, rated.shape[0]) + rated.sum(axis=1)
         weights = cells[self._numbers[kind][ordinals]] + _CELLS_A_PIECE // _IDS_A_PIECE
         cuts = np.flatnonzero(np.diff(weights.cumsum() // _CELLS_A_PIECE)) + 1
         return (piece.tolist() for piece in np.split(np.array(ordinals, int), cuts) if len(piece))
@@ -91,8 +93,9 @@ class _ShardCheck:
         own = self._reference.numbers(kind, [each.name for each in found])
         powers = [matrix[own] for matrix in self._reference.powers(kind)]
         totals = np.column_stack([matrix.sum(axis=1) for matrix in powers])
-        steps = powers[1]
-        rows = {}
+        steps, rows = powers[1], {}
+        features = np.arange(len(self._numbers[kind.other]))
+        is_wide = np.isin(features, self._follower.wide[kind.other])
         for at, stored in enumerate(found):
             who = f"{kind.noun} {_quoted(stored.name)}"
             if not stored.numbered:
@@ -104,6 +107,8 @@ class _ShardCheck:
             expected = _as_dict(steps.indices[span], steps.data[span])
             if self._ratings(kind.other, stored.ratings) != expected:
                 self._result.differs(f"{who}: its list of ratings is wrong")
+            elif stored.wide_list != _wide_list(stored.ratings, is_wide):
+                self._result.differs(f"{who}: its list of wide ratings is wrong")
             row = self._row(kind, who, stored)
             if row and self._keeps_row(kind, stored.name):
                 rows[stored.name] = row
@@ -119,11 +124,17 @@ class _ShardCheck:
         counts = len(steps), steps.sum(), int((users > 0).sum()), int((items > 0).sum())
         if counts != (state.ratings, state.rating_sum, state.users, state.items):
             self._result.differs("the counts of ratings, users and items are wrong")
+        if list(map(len, self._follower.wide)) != [state.wide_users, state.wide_items]:
+            self._result.differs("the counts of wide users and items are wrong")
         if histogram != Counter(steps.tolist()):
             self._result.differs("the histogram of ratings is wrong")
         rated = zip(self._reference.names(Kind.ITEM), items.tolist(), strict=True)
         if popular != {name: count for name, count in rated if count}:
             self._result.differs("the popularity of items is wrong")
+
+    def _wide_numbers(self, kind: Kind) -> Array:
+        ordinals, numbers = self._follower.wide[kind], self._numbers[kind]
+        return numbers[ordinals[ordinals < len(numbers)]]
 
     def _ratings(self, kind: Kind, stored: bytes) -> dict[int, int] | None:
         """A list of ratings of this kind's ids, in the reference's numbers."""
@@ -161,13 +172,21 @@ class _ShardCheck:
         starts = np.cumsum([0, *(len(row.partners) for row in rows)])
         columns = self._numbers[kind][np.concatenate([row.partners for row in rows])]
         wrong: set[tuple[int, int]] = set()
-        for which, expected in enumerate(self._reference.sums(kind, own)):
+        sums = self._reference.sums(kind, own, self._wide_numbers(kind.other))
+        for which, expected in enumerate(sums):
             values = np.concatenate([row.sums[which] for row in rows])
             stored = sparse.csr_array((values, columns, starts), expected.shape)
             at, partner = (expected - stored).nonzero()
             others = partner != own[at]  # an id's sums against itself are not stored
             wrong.update(zip(at[others].tolist(), partner[others].tolist(), strict=True))
         return wrong
+
+
+def _wide_list(stored: bytes, is_wide: Array) -> bytes:
+    """What goes with a list of ratings."""
+    records = ratings.current(stored)
+    records = records.compress(is_wide[records["other"]])
+    return wide.ratings(records["other"], records["steps"], in_row=False).tobytes()
 
 
 def _as_dict(keys: Array, values: Array) -> dict[int, int]:

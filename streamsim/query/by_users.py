@@ -8,10 +8,8 @@ from streamsim.events.columns import Array, indexes_in
 from streamsim.events.ids import Kind
 from streamsim.events.table import REMOVED
 from streamsim.format import ratings
-from streamsim.format.pages import Row
 from streamsim.format.ratings import TOTALS
 from streamsim.measures.formulas import Measure
-from streamsim.measures.sums import Sums
 from streamsim.query.affinity import Profile, Scored, reasons, weigh
 from streamsim.query.ranking import Filter, best
 from streamsim.query.scoring import measure_pairs
@@ -50,24 +48,13 @@ def _nearest(view: View, profile: Profile, measure: Measure) -> tuple[Array, Arr
     reader = profile.reader
     if profile.user is None:
         user = np.array([(profile.rated, 0, profile.total, 0)], TOTALS)
-        partners, sums = _visitor_row(profile)
+        partners, sums = reader.visitors_row(Kind.USER, profile.items, profile.steps)
     else:
         user = np.array([profile.user])
         ((partners, sums),) = reader.rows(Kind.USER, [profile.user])
     weights = weigh(measure_pairs(view, reader, Kind.USER, user, partners, sums, measure), sums)
     chosen, _ = best(reader, Kind.USER, partners, weights, NEIGHBORS)
     return partners.take(chosen), weights.take(chosen)
-
-
-def _visitor_row(profile: Profile) -> Row:
-    """The row that these ratings would have if they were stored."""
-    item, records = ratings.current_of_many(profile.reader.lists(Kind.ITEM, profile.items.tolist()))
-    users, user = _distinct(records["other"].astype(int))
-    x, y = profile.steps.take(item), records["steps"].astype(int)
-    table = np.zeros((6, len(users)), np.int64)
-    for sums, terms in zip(table, (np.ones_like(x), x, y, x * x, y * y, x * y), strict=True):
-        np.add.at(sums, user, terms)
-    return Row(users, Sums(*table))
 
 
 def _likings(lists: list[bytes]) -> _Likings:

@@ -5,6 +5,8 @@ from typing import Any
 
 from streamsim.errors import DamageError, LogLostError
 from streamsim.format.positions import order
+from streamsim.format.ratings import MOST_IDS
+from streamsim.format.state import State
 from streamsim.query.view import View
 from streamsim.store import generations, health
 from streamsim.store.log import Log, backlog
@@ -31,6 +33,11 @@ def info(view: View) -> dict[str, Any]:
         problems.append(
             f"some ids or times from an older release need `streamsim rebuild`: {cause}"
         )
+    if (issued := max(slowest.issued())) > 0.9 * MOST_IDS:
+        problems.append(
+            f"the space has had {issued:,} users or items, and new ones are rejected after "
+            f"{MOST_IDS:,}; divide it into several, or free erased ids with `streamsim rebuild`"
+        )
     waiting, workers = backlog(extent, slowest), len(catalog.workers.alive())
     if waiting and not workers and not _is_held(view):
         problems.append(
@@ -49,6 +56,7 @@ def info(view: View) -> dict[str, Any]:
         "items": slowest.items,
         "ratings": slowest.ratings,
         "rating_range": [view.settings.precision.to_rating(s) for s in steps] if steps else None,
+        **_wide(states),
         "events": slowest.events,
         "rejected": slowest.rejected,
         "outdated": slowest.outdated,
@@ -61,6 +69,19 @@ def info(view: View) -> dict[str, Any]:
         "memory_used_bytes": sum(server.used_bytes for server in servers),
         "memory_headroom_bytes": tightest.headroom_bytes,
         "problems": problems,
+    }
+
+
+def _wide(states: list[State]) -> dict[str, Any]:
+    """Each shard chooses for itself, so these are of the one that has the most."""
+    state = max(states, key=lambda each: each.wide_users + each.wide_items)
+    count = state.wide_users + state.wide_items
+    reason = "memory" if any(each.short_of_memory for each in states) else "size"
+    return {
+        "wide": count,
+        "wide_users": state.wide_users,
+        "wide_items": state.wide_items,
+        "wide_reason": reason if count else None,
     }
 
 

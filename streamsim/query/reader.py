@@ -6,26 +6,35 @@ failed over. The query is then started again, with empty caches.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from operator import add
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamsim.events.columns import Array, indexes_in
 from streamsim.events.ids import KINDS, Kind
-from streamsim.format import pages
+from streamsim.format import pages, wide
 from streamsim.format.pages import WHOLE, Route, Row
 from streamsim.format.state import Halt
 from streamsim.measures.formulas import Context
 from streamsim.measures.sums import NO_SUMS, Sums
 from streamsim.query import routing
 from streamsim.query.cache import Cache, StaleError
+from streamsim.query.raters import RaterCache, add_features
 from streamsim.store.reads import Cut
 from streamsim.store.requests import Request, T, together
 from streamsim.store.shard import Shard
 
 _MEMOS = 2000
 _PAIRS_A_ROW = 12  # from this many pairs with one ordinal in common, reading its pages is cheaper
+_PAIRS_A_WIDE_ROW = 300  # and from this many, even if the wide features must be added to them
 _PAIRS_A_READ = 2000
+
+
+class _Stored(NamedTuple):
+    row: int
+    pages: list[tuple[bytes, bytes]]
+    wide_list: bytes
 
 
 class Reader:
@@ -37,6 +46,7 @@ class Reader:
         self._ordinals: list[Cache[bytes, int]] = [Cache() for _ in KINDS]
         self._names: list[Cache[int, bytes]] = [Cache() for _ in KINDS]
         self._routes: list[Cache[int, Route]] = [Cache() for _ in KINDS]
+        self._raters = [RaterCache(kind, self.reads) for kind in KINDS]
         self._memo: tuple[bytes | None, dict[Any, Any]] = None, {}
 
     def ask(self, request: Request[T]) -> T:
@@ -117,28 +127,40 @@ class Reader:
         if len(apart := np.flatnonzero(~alone & (table[0] == 0))):
             counts = self.totals(kind, np.concatenate([a[apart], b[apart]]))["count"]
             table[0, apart] -= (counts.reshape(2, -1) == 0).any(axis=0)
-        rest = np.flatnonzero(alone)
-        for start in range(0, len(rest), _PAIRS_A_READ):
-            at = rest[start : start + _PAIRS_A_READ]
-            found = self._each_pair(kind, list(zip(a[at].tolist(), b[at].tolist(), strict=True)))
-            table[:, at] = np.array([sums or NO_SUMS._replace(n=-1) for sums in found]).T
+        table[:, alone] = self._one_by_one(kind, a[alone], b[alone])
         return table
 
     def part_of_row(self, kind: Kind, row: int, partners: Array) -> Array:
-        """The six sums with each of these partners as a column."""
-        ((stored, sums),) = self.rows(kind, [row], only=partners)
-        cells, table = indexes_in(partners, stored), np.zeros((6, len(partners)), np.int64)
+        """The six sums with each of these partners as a column. Its own is not to be used."""
+        stored = self._stored_rows(kind, [row], only=partners)
+        if stored[0].wide_list and len(partners) < _PAIRS_A_WIDE_ROW:
+            table = self._one_by_one(kind, np.full(len(partners), row), partners)
+            table[0] = table[0].clip(0)
+            return table
+        ((known, sums),) = self._decoded(kind, stored)
+        cells, table = indexes_in(partners, known), np.zeros((6, len(partners)), np.int64)
         table[:, cells >= 0] = sums.take(cells[cells >= 0])
         return table
 
-    def rows(self, kind: Kind, rows: Sequence[int], only: Array | None = None) -> Iterator[Row]:
-        """Whole rows, or at least their pages for the partners in `only`. Decoded one at a time."""
+    def rows(self, kind: Kind, rows: Sequence[int]) -> Iterator[Row]:
+        """They are decoded one at a time."""
+        return self._decoded(kind, self._stored_rows(kind, rows, only=None))
+
+    def visitors_row(self, kind: Kind, features: Array, steps: Array) -> Row:
+        """The row that these ratings would have if they were stored."""
+        raters = self._raters[kind.other].get(features.tolist(), self.ask)
+        rated = zip(steps.tolist(), map(raters.__getitem__, features.tolist()), strict=True)
+        return add_features(pages.row_sums([]), rated, None)
+
+    def _stored_rows(self, kind: Kind, rows: Sequence[int], only: Array | None) -> list[_Stored]:
+        """With all their pages, or at least those for the partners in `only`."""
         while True:
             routes = [self._routes[kind].get(row, WHOLE) for row in rows]
             wanted = [routing.ranges_with(route, only) for route in routes]
             places = [(row, lo) for row, some in zip(rows, wanted, strict=True) for lo, _ in some]
-            stored = iter(self.ask(self.reads.pages(kind, places)))
-            found = [[next(stored) for _ in ranges] for ranges in wanted]
+            stored_pages, wide_lists = self.ask(self.reads.rows(kind, rows, places))
+            remaining = iter(stored_pages)
+            found = [[next(remaining) for _ in ranges] for ranges in wanted]
             missed = {
                 row: route
                 for row, route, ranges, some in zip(rows, routes, wanted, found, strict=True)
@@ -146,8 +168,29 @@ class Reader:
                 if routing.missed_page(route, hi, base)
             }
             if not missed:
-                return (pages.row_sums([page for page in some if page[0]]) for some in found)
+                return list(map(_Stored, rows, found, wide_lists))
             self._reroute(kind, missed)
+
+    def _decoded(self, kind: Kind, stored: list[_Stored]) -> Iterator[Row]:
+        outside = {each.row: wide.outside_row(each.wide_list) for each in stored if each.wide_list}
+        features = set().union(*(features.tolist() for features, _ in outside.values()))
+        raters = self._raters[kind.other].get(list(features), self.ask)
+        for ordinal, own_pages, _ in stored:
+            row = pages.row_sums([page for page in own_pages if page[0]])
+            if ordinal in outside:
+                own, steps = (column.tolist() for column in outside[ordinal])
+                rated = zip(steps, map(raters.__getitem__, own), strict=True)
+                row = add_features(row, rated, ordinal)
+            yield row
+
+    def _one_by_one(self, kind: Kind, a: Array, b: Array) -> Array:
+        """As `pairs`."""
+        table = np.empty((6, len(a)), np.int64)
+        for start in range(0, len(a), _PAIRS_A_READ):
+            at = slice(start, start + _PAIRS_A_READ)
+            found = self._each_pair(kind, list(zip(a[at].tolist(), b[at].tolist(), strict=True)))
+            table[:, at] = np.array([sums or NO_SUMS._replace(n=-1) for sums in found]).T
+        return table
 
     def _each_pair(self, kind: Kind, pairs: Sequence[tuple[int, int]]) -> list[Sums | None]:
         routes, requests = zip(*(self._cut(kind, *pair) for pair in pairs), strict=True)
@@ -161,11 +204,14 @@ class Reader:
     def _sums(self, kind: Kind, row: int, partner: int, route: Route, cut: Cut) -> Sums | None:
         if cut.stamp != self.stamp:
             raise StaleError
-        if cut.sums.n:
-            return cut.sums
-        if routing.missed_partner(route, cut):
+        sums, wide_sums = cut.sums, cut.wide_sums
+        if not sums.n and routing.missed_partner(route, cut):
             self._reroute(kind, {row: route})
             return self._each_pair(kind, [(row, partner)])[0]
+        if wide_sums and row != partner:
+            sums = Sums(*map(add, sums, wide_sums)) if sums.n else wide_sums
+        if sums.n:
+            return sums
         if not cut.each_has_ratings:
             return None
         if row == partner:
@@ -173,7 +219,7 @@ class Reader:
             return Sums.with_itself(n, x, xx) if n else None
         if cut.has_entries and not self.totals(kind, np.array([row, partner]))["count"].all():
             return None  # the entries cancel out because one has lost its last rating
-        return cut.sums
+        return sums
 
     def _reroute(self, kind: Kind, missed: dict[int, Route]) -> None:
         """Learn the routes of rows whose pages were not where these ones said."""

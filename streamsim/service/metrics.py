@@ -33,9 +33,14 @@ _FROM_INFO = {
     "ratings": (GaugeMetricFamily, "ratings", "Ratings stored."),
     "users": (GaugeMetricFamily, "users", "Users with a rating."),
     "items": (GaugeMetricFamily, "items", "Items with a rating."),
+    "wide": (GaugeMetricFamily, "wide", "Users and items that are kept out of the stored pairs."),
     "workers": (GaugeMetricFamily, "workers", "Workers alive."),
     "memory_used_bytes": (GaugeMetricFamily, "redis_memory_used_bytes", "Redis's memory in use."),
-    "memory_headroom_bytes": (GaugeMetricFamily, "redis_memory_headroom_bytes", "And still free."),
+    "memory_headroom_bytes": (
+        GaugeMetricFamily,
+        "redis_memory_headroom_bytes",
+        "Bytes that Redis may still use before it reaches maxmemory, or fills the machine.",
+    ),
 }
 
 
@@ -51,6 +56,8 @@ class SpaceCollector(Collector):
         if info:
             problems = len(info["problems"])
             yield GaugeMetricFamily("streamsim_problems", "Those that `info` lists.", problems)
+            short, help = info["wide_reason"] == "memory", "Whether more are wide, to save memory."
+            yield GaugeMetricFamily("streamsim_short_of_memory", help, short)
         for field, (family, name, help) in _FROM_INFO.items():
             if info.get(field) is not None:
                 yield family(f"streamsim_{name}", help, info[field])

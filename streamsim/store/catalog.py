@@ -1,5 +1,6 @@
 """Where a space lives: its definition, and the shards that it names."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from secrets import token_hex
@@ -10,7 +11,7 @@ from streamsim.events.precision import DEFAULT_DECIMALS, Precision, Rounding
 from streamsim.events.settings import Settings
 from streamsim.format.definition import FORMAT, Definition
 from streamsim.format.keys import ShardKeys, SpaceKeys, shard_tag
-from streamsim.store import health
+from streamsim.store import forcing, health
 from streamsim.store.roster import Roster
 from streamsim.store.scripts import Script
 from streamsim.store.servers import Server
@@ -81,12 +82,18 @@ class Catalog:
         return str(text, "utf-8") if text else None
 
     def set_note(self, name: str, text: str) -> None:
-        self.link.call("HSET", self.keys.meta, name, text)
+        forcing.write(self.link, [("HSET", self.keys.meta, name, text)])
 
     def has_keys(self) -> bool:
         """Whether anything was ever written to it, even before it had a definition."""
         keys = self.keys
         return bool(self.read() or self.link.call("EXISTS", keys.log, *keys.labels, *keys.hidden))
+
+    def free_bytes(self, shards: int) -> int | None:
+        """What so many new shards may take together, or `None` if Redis does not say."""
+        memories = filter(None, map(health.memory, self.server.links_to_all(self.keys.tag)))
+        free = [max(0, memory.free_bytes) for memory in memories]
+        return min(free) * min(len(free), shards) if free else None
 
     def retire_previous(self) -> None:
         """Finish a switch. Workers do this too, in case whoever switched died before it could."""
@@ -150,6 +157,10 @@ class Catalog:
         if generation != definition.generation:
             generation, count = definition.generation, definition.settings.shards
             all_keys = [ShardKeys(shard_tag(self.name, i, count), generation) for i in range(count)]
-            shards = [Shard(i, keys, self.server.link(keys.tag)) for i, keys in enumerate(all_keys)]
+            sharing = math.ceil(count / self.server.primaries)
+            shards = [
+                Shard(index, keys, self.server.link(keys.tag), sharing)
+                for index, keys in enumerate(all_keys)
+            ]
             self._shards = generation, shards
         return shards

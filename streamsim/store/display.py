@@ -78,7 +78,8 @@ def forget(catalog: Catalog, erasures: Sequence[Erasure]) -> None:
     for kind, name, _, _ in erasures:
         names = name, decomposed(name)
         commands += ("HDEL", keys.labels[kind], *names), ("SREM", keys.hidden[kind], *names)
-    catalog.link.batch([*commands, ("HSET", keys.meta, "forgotten", erasures[-1].position)])
+    catalog.link.batch(commands)
+    catalog.set_note("forgotten", erasures[-1].position)
 
 
 def _announce(catalog: Catalog) -> None:

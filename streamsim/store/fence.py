@@ -12,10 +12,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from redis import ResponseError
+
 from streamsim.errors import DamageError
 from streamsim.format.state import Cursor, Halt, Stage
+from streamsim.store import forcing
 from streamsim.store.lease import Lease, LeaseLostError
-from streamsim.store.link import Buffer, Session, encode, receive, send
+from streamsim.store.link import Buffer, Session, encode, is_out_of_memory, receive, send
 from streamsim.store.requests import Command, Request, T
 
 _IDLE_SECONDS = 0.5  # the least `timeout` of Redis is 1
@@ -68,6 +71,8 @@ class Fence:
         self._check = encode(("HMGET", self._state, "owner", "serial", "lost"))
         self._writing: Future[None] | None = None
         self._used = time.monotonic()
+        self.may_overdraw: Callable[[], bool] = lambda: False
+        """Whether to write a slice all the same, if Redis refuses it for lack of memory."""
         self._exchange([self._watch])
 
     def ask(self, request: Request[T]) -> T:
@@ -84,7 +89,7 @@ class Fence:
         self._get_ready()
         self.serial += 1
         move = "HSET", self._state, "serial", self.serial, *cursor.fields(self._stages)
-        transaction = [_MULTI, *commands, Encoded.of(move), _EXEC, self._watch]
+        transaction = [*commands, Encoded.of(move)]
         if wait:
             self._transact(transaction)
         else:
@@ -103,7 +108,12 @@ class Fence:
             self._exchange([self._watch])
 
     def _transact(self, transaction: list[Encoded]) -> None:
-        results = self._exchange(transaction)[-2]
+        try:
+            results = self._exchange([_MULTI, *transaction, _EXEC, self._watch])[-2]
+        except ResponseError as error:
+            if not (is_out_of_memory(error) and self.may_overdraw()):
+                raise
+            results = self._force(transaction)
         if results is None:
             raise LeaseLostError
         for result in results:
@@ -111,6 +121,13 @@ class Fence:
                 # The rest of the slice has run and the cursor has moved, so it cannot be redone.
                 self._lease.shard.halt(Halt.DAMAGED)
                 raise DamageError(result)
+
+    def _force(self, transaction: list[Encoded]) -> Any:
+        self._session.reopen()  # which drops the replies that were left unread
+        self._lease.shard.note_history()
+        data = (each.data for each in transaction)
+        command = forcing.slice_command(self._state, self._lease.token, self.serial - 1, data)
+        return self._exchange([Encoded.of(command), self._watch])[0]
 
     def _exchange(self, commands: list[Encoded]) -> list[Any]:
         """The replies, provided that the shard is still ours and as we left it."""

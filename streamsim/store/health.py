@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from streamsim.errors import BusyError, ServerError
 from streamsim.store.link import Link
+from streamsim.store.memory import Memory
 
 _NEARLY_FULL_BYTES = 4_000_000  # a commit needs room for a slice, and for Redis's copy of it
 _DEFAULT_QUERY_BYTES = 2**30
@@ -20,15 +21,20 @@ _EVICTION = (
 class Health(NamedTuple):
     identity: str
     used_bytes: int
-    headroom_bytes: int | None
-    """To `maxmemory`, or else to the machine's memory. `None` if the server does not say."""
+    memory: Memory | None
+    """`None` if the server does not say."""
     eviction: str | None
     """The `maxmemory-policy`, if it can evict keys that have no expiry."""
     persistence: str
 
+    @property
+    def headroom_bytes(self) -> int | None:
+        return self.memory.headroom_bytes if self.memory else None
+
     def problems(self) -> list[str]:
         found = [_EVICTION.format(self.eviction)] if self.eviction else []
-        if self.headroom_bytes is not None and self.headroom_bytes < _NEARLY_FULL_BYTES:
+        memory = self.memory
+        if memory and (memory.free_bytes <= 0 or memory.headroom_bytes < _NEARLY_FULL_BYTES):
             found.append(
                 "Redis's memory is full, or nearly: new events are refused and workers wait; "
                 "raise its maxmemory or drop a space"
@@ -71,21 +77,24 @@ def write_limit_bytes(link: Link) -> int:
     return int(limit) // 4
 
 
-def require_safe(link: Link) -> None:
-    """Raise if the server could evict what is written to it."""
-    if policy := _evicting(info(link, "memory")):
+def require_safe(link: Link) -> Memory | None:
+    """Raise if the server could evict what is written to it. Returns `memory`, which it reads."""
+    found = info(link, "memory")
+    if policy := _evicting(found):
         raise ServerError(_EVICTION.format(policy))
+    return Memory.parse(found)
+
+
+def memory(link: Link) -> Memory | None:
+    return Memory.parse(info(link, "memory"))
 
 
 def inspect(link: Link) -> Health:
     found = info(link, "server", "memory", "persistence")
-    used = int(found.get("used_memory", 0))
-    limit = int(found.get("maxmemory", 0)) or int(found.get("total_system_memory", 0))
-    counted = used - int(found.get("mem_not_counted_for_evict", 0))
     return Health(
         found.get("run_id", ""),
-        used,
-        max(0, limit - counted) if limit else None,
+        int(found.get("used_memory", 0)),
+        Memory.parse(found),
         _evicting(found),
         _persistence(link, found),
     )

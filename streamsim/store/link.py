@@ -96,9 +96,12 @@ class Session:
         with suppress(driver.ConnectionError):
             if not self.connection.can_read():
                 return False
+        self.reopen()
+        return True
+
+    def reopen(self) -> None:
         self.connection.disconnect()
         self.connection = self._dial()
-        return True
 
 
 class Link:
@@ -225,7 +228,7 @@ class Link:
         self._idle.append(session.connection)
 
     def translate(self, error: Exception, in_doubt: bool = False) -> StreamsimError:
-        if isinstance(error, driver.OutOfMemoryError) or "OOM command not allowed" in str(error):
+        if is_out_of_memory(error):
             return OverloadedError(
                 f"Redis at {self._where} is out of memory. Lookups still work; raise its "
                 "maxmemory or drop a space, then try again"
@@ -254,6 +257,10 @@ class Link:
                 f"cannot reach Redis at {self._where} ({cause}); check the URL and that it runs"
             )
         return ServerError(f"Redis at {self._where} refused a command: {cause}")
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, driver.OutOfMemoryError) or "OOM command not allowed" in str(error)
 
 
 def _broke(error: BaseException) -> bool:

@@ -14,7 +14,7 @@ from streamsim.format.definition import Definition
 from streamsim.format.entries import Fields
 from streamsim.format.positions import START, order
 from streamsim.format.state import Halt, State
-from streamsim.store import clock, health
+from streamsim.store import clock, forcing, health
 from streamsim.store.catalog import Catalog
 from streamsim.store.requests import Command
 from streamsim.store.scripts import Script
@@ -69,8 +69,17 @@ class Log:
 
     def append_erasure(self, kind: Kind, name: bytes) -> str:
         """With a spacer after it, since the last entry is never trimmed."""
-        added = (entries.erasure(kind, name), entries.SPACER)
-        return self._transact([("XADD", self._key, "*", *fields) for fields in added])
+        return self._append_even_if_full(entries.erasure(kind, name), entries.SPACER)
+
+    def append_spacer(self) -> str:
+        return self._append_even_if_full(entries.SPACER)
+
+    def _append_even_if_full(self, *added: Fields) -> str:
+        commands: list[Command] = [("XADD", self._key, "*", *fields) for fields in added]
+        try:
+            return self._transact(commands)
+        except OverloadedError:
+            return str(forcing.force(self._link, commands, once=True)[-1], "ascii")
 
     def append_table(self, events: Events, decimals: int) -> str:
         fields = entries.packed(events, decimals)
@@ -129,7 +138,7 @@ class Log:
             # is in order, so once a later write has reached the replicas, these entries have.
             last, fields = found[0][1][-1]
             confirm = ("HINCRBY", self._meta, "replicated", 1), ("XRANGE", self._key, last, last)
-            if self._link.write(confirm)[1] != [[last, fields]]:
+            if forcing.write(self._link, confirm)[1] != [[last, fields]]:
                 return []  # a failover has taken them back already
         if after == START:
             if not self.extent().continues_from(START):

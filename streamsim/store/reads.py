@@ -8,7 +8,7 @@ import numpy as np
 
 from streamsim.events.columns import Array
 from streamsim.events.ids import Kind
-from streamsim.format import pages, ratings
+from streamsim.format import pages, ratings, wide
 from streamsim.format.keys import ShardKeys
 from streamsim.format.pages import HEADER, Route
 from streamsim.format.ratings import TOTALS
@@ -38,6 +38,16 @@ class Cut(NamedTuple):
     has_entries: bool
     each_has_ratings: bool
     """It is taken to be so if there is a cell or an entry."""
+    wide_sums: Sums | None
+    """What the page leaves out, if both have rated wide features."""
+
+
+class RowStrings(NamedTuple):
+    """Of some rows, as they were at one moment."""
+
+    pages: list[tuple[bytes, bytes]]
+    """Each one's base and tail."""
+    wide_lists: list[bytes]
 
 
 class Reads:
@@ -88,6 +98,20 @@ class Reads:
         """Of ratings, for `format.ratings`."""
         return _strings(list(map(self._keys.ratings[kind].__mod__, ordinals)))
 
+    def list_ends(self, kind: Kind, starts: dict[int, int]) -> Request[list[bytes]]:
+        """What the lists of some ordinals have from an offset on."""
+        key = self._keys.ratings[kind]
+        return Request([("GETRANGE", key % each, at, -1) for each, at in starts.items()], list)
+
+    def wide(self, kind: Kind) -> Request[Array]:
+        """The ordinals of the wide features."""
+        command = "HGETALL", self._keys.wide[kind]
+        return single(command, lambda flat: np.array(list(map(int, flat[::2])), int))
+
+    def editions(self, kind: Kind, features: Sequence[int]) -> Request[list[bytes | None]]:
+        """While a wide feature's *edition* stays the same, its list is only appended to."""
+        return fields(self._keys.wide[kind], features)
+
     def rating(self, user: int, item: int) -> Request[int | None]:
         keys = map(bytes.__mod__, self._keys.ratings, (user, item))
         command = "EVALSHA", _SHORTER.sha, 2, *keys
@@ -126,11 +150,17 @@ class Reads:
     def routes(self, kind: Kind, rows: Sequence[int]) -> Request[list[Route]]:
         return fields(self._keys.routes[kind], rows, pages.parse_route)
 
-    def pages(self, kind: Kind, places: Sequence[Place]) -> Request[list[tuple[bytes, bytes]]]:
-        """Each one's base and tail."""
-        templates = self._keys.base[kind], self._keys.tail[kind]
-        commands, parse = _strings([key % place for place in places for key in templates])
-        return Request(commands, lambda r: list(zip(*[iter(parse(r))] * 2, strict=True)))
+    def rows(self, kind: Kind, rows: Sequence[int], places: Sequence[Place]) -> Request[RowStrings]:
+        """The wide lists of these rows, and their pages at these places."""
+        keys = self._keys
+        of_pages = [key % place for place in places for key in (keys.base[kind], keys.tail[kind])]
+        commands, strings = _strings([*of_pages, *map(keys.wide_list[kind].__mod__, rows)])
+
+        def parse(replies: list[Any]) -> RowStrings:
+            found, end = strings(replies), len(of_pages)
+            return RowStrings(list(zip(found[:end:2], found[1:end:2], strict=True)), found[end:])
+
+        return Request(commands, parse)
 
     def page_sizes(self, kind: Kind, places: Sequence[Place]) -> Request[list[list[Any]]]:
         """Three lists: their headers, the bytes in their bases, and those in their tails."""
@@ -145,17 +175,28 @@ class Reads:
         return Request(commands, lambda replies: [replies[at::3] for at in range(3)])
 
     def cut(self, kind: Kind, place: Place, partner: int) -> Request[Cut]:
-        keys, ordinals = self._keys, _pack_ordinals(partner, place[0])
-        base, tail, totals = keys.base[kind] % place, keys.tail[kind] % place, keys.totals[kind]
-        command = b"EVALSHA", _PAIR.sha, b"4", keys.stamp, base, tail, totals, ordinals
+        keys, row = self._keys, place[0]
+        command = (
+            b"EVALSHA",
+            _PAIR.sha,
+            b"6",
+            keys.stamp,
+            keys.base[kind] % place,
+            keys.tail[kind] % place,
+            keys.totals[kind],
+            keys.wide_list[kind] % row,
+            keys.wide_list[kind] % partner,
+            _pack_ordinals(partner, row),
+        )
         return Request((command,), _parse_cut)
 
 
 def _parse_cut(replies: list[Any]) -> Cut:
-    ((stamp, form, cell, entries, known),) = replies
-    # The form is empty if there is no page, and `None` if the page ends before the partner.
+    ((stamp, form, cell, entries, known, *wide_lists),) = replies
     sums = pages.pair_sums(form, cell, entries)
-    return Cut(stamp, form != b"", form is not None, sums, bool(entries), bool(known))
+    wide_sums = wide.pair_sums(*wide_lists) if wide_lists else None
+    # The form is empty if there is no page, and `None` if the page ends before the partner.
+    return Cut(stamp, form != b"", form is not None, sums, bool(entries), bool(known), wide_sums)
 
 
 def _strings(keys: list[bytes]) -> Request[list[bytes]]:

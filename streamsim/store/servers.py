@@ -29,6 +29,8 @@ class Server:
     """How long applied events stay in the log. One server can only lose both, or neither."""
     private = False
     """Whether this is a private server, whose files and settings are ours to manage."""
+    primaries = 1
+    """How many servers hold keys, as far as is known."""
 
     def __init__(
         self, dial_tag: Callable[[str], Connection], where: str, replicas: int = 0
@@ -109,6 +111,7 @@ class Cluster(Server):
         known = [each for each in self._guides if each is not guide]
         known += [guide, *(node(*each) for entry in reply for each in entry[2:])]
         self._guides = list({(each["host"], each["port"]): each for each in known}.values())
+        self.primaries = len({tuple(primary[:2]) for _, _, primary, *_ in reply})
         return [(range(first, last + 1), node(*primary)) for first, last, primary, *_ in reply]
 
     def _ask_for_slots(self) -> tuple[dict[str, Any], Any]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from streamsim.format.keys import ShardKeys
 from streamsim.format.state import Halt, State
-from streamsim.store import health
+from streamsim.store import forcing, health
 from streamsim.store.link import Link
 from streamsim.store.reads import Reads
 from streamsim.store.requests import Command
@@ -29,10 +29,12 @@ class Progress(NamedTuple):
 
 
 class Shard:
-    def __init__(self, index: int, keys: ShardKeys, link: Link) -> None:
+    def __init__(self, index: int, keys: ShardKeys, link: Link, sharing: int = 1) -> None:
         self.index = index
         self.keys = keys
         self.link = link
+        self.sharing = sharing
+        """How many of the space's shards are on its server."""
         self.reads, self.writes = Reads(keys), Writes(keys)
 
     def read_state(self) -> State:
@@ -63,7 +65,8 @@ class Shard:
         """Before writing. If Redis has gone back in time, readers have ordinals that are free."""
         history = health.history(self.link).encode()
         if not history or history != self.link.ask(self.reads.checkpoint).history:
-            self.link.batch([self.restamp(), ("HSET", self.keys.state, "history", history)])
+            commands = self.restamp(), ("HSET", self.keys.state, "history", history)
+            forcing.write(self.link, commands)
 
     def halt(self, reason: Halt) -> None:
         """Record a loss or damage, so that restarting the worker does not pass over it."""

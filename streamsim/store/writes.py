@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from itertools import chain
+from secrets import token_hex
 from typing import NamedTuple
 
 from streamsim.events.ids import Kind
@@ -14,6 +15,7 @@ from streamsim.store.requests import Command
 from streamsim.store.scripts import Script
 
 _APPEND = Script("append")
+_FIELDS_A_COMMAND = 2000
 
 
 class Arrangement(IntEnum):
@@ -39,6 +41,10 @@ APPEND_TO_EACH = Bulk(("APPEND",), Arrangement.EACH_ALONE)
 def append_by_script(count: int) -> Bulk:
     # In a transaction, a script that Redis had forgotten would fail alone: so not by its hash.
     return Bulk(("EVAL", _APPEND.source, count), Arrangement.KEYS_FIRST)
+
+
+def _in_pieces(fields: list[int]) -> Iterator[list[int]]:
+    return (fields[at : at + _FIELDS_A_COMMAND] for at in range(0, len(fields), _FIELDS_A_COMMAND))
 
 
 class Writes:
@@ -70,6 +76,15 @@ class Writes:
     def route(self, kind: Kind, row: int, starts: list[int]) -> Command:
         key = self._keys.routes[kind]
         return ("HSET", key, row, pack_route(starts)) if starts else ("HDEL", key, row)
+
+    def editions(self, kind: Kind, features: list[int]) -> Iterator[Command]:
+        """Note that these features are wide, and that readers must fetch their lists afresh."""
+        for some in _in_pieces(features):
+            edition = token_hex(6)
+            yield ("HSET", self._keys.wide[kind], *chain(*((each, edition) for each in some)))
+
+    def narrow(self, kind: Kind, features: list[int]) -> Iterator[Command]:
+        return (("HDEL", self._keys.wide[kind], *some) for some in _in_pieces(features))
 
     def totals(self, kind: Kind) -> Bulk:
         """Its "keys" are offsets in bytes."""

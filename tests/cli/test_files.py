@@ -1,4 +1,5 @@
 import csv
+import re
 
 import pytest
 
@@ -79,20 +80,45 @@ def test_labels(server, cli, content):
     assert streamsim.connect(server.url, cli).items.labels([1]) == {"1": "Amélie"}
 
 
-def test_what_will_not_fit_is_refused_before_writing(own_server, tmp_path):
-    rows = "".join(
-        f"{user},{item},{user * item % 5}\n" for user in range(3000) for item in range(20)
-    )
-    (tmp_path / "survey.csv").write_text(rows)
-    cost = run_json("estimate", tmp_path / "survey.csv")
+def survey(path, users, items):
+    rows = (f"{user},{item},{user * item % 5}\n" for user in range(users) for item in range(items))
+    path.write_text("".join(rows))
+    return path
+
+
+def test_pairs_that_will_not_fit_are_left_out(own_server, tmp_path):
+    file, where = survey(tmp_path / "survey.csv", 3000, 20), ("--url", own_server.url)
+    cost = run_json("estimate", file)
     assert (cost["users"]["pairs"], cost["items"]["pairs"]) == (3000 * 2999 // 2, 190)
     assert (cost["users"]["fan_out"], cost["items"]["fan_out"]) == (2999, 19)
+    assert cost["users"]["least_bytes"] < 6_000_000 < 60_000_000 < cost["users"]["memory_bytes"]
     own_server.client.config_set("maxmemory", 30_000_000)
-    said = run("load", tmp_path / "survey.csv", "--url", own_server.url, expect=2).stderr
-    assert "--compare items would need" in said
+    assert re.search(r"taking about [3-5]\.\d MB", run("load", file, "--dry-run", *where).stdout)
+    run("load", file, *where)
+    info = run_json("info", *where)
+    assert (info["wide"], info["wide_reason"], info["problems"]) == (20, "memory", [])
+    assert run_json("similarity", 1, 6, *where) == {"value": 1, "overlap": 20, "reason": None}
+
+
+def test_the_estimate_leaves_out_what_will_be_wide(own_server, tmp_path):
+    file = survey(tmp_path / "survey.csv", 9000, 10)
+    cost, before = run_json("estimate", file)["users"], own_server.client.info()["used_memory"]
+    assert (cost["pairs"], cost["wide"], cost["fan_out"]) == (0, 10, 0)
+    run("load", file, "--url", own_server.url)
+    own_server.client.delete("streamsim:{default}:events")
+    used = own_server.client.info()["used_memory"] - before
+    assert cost["memory_bytes"] == pytest.approx(used, rel=0.3)
+
+
+def test_ratings_that_will_not_fit_are_refused_before_writing(own_server, tmp_path, monkeypatch):
+    arguments = "load", survey(tmp_path / "survey.csv", 3000, 20), "--url", own_server.url
+    own_server.client.config_set("maxmemory", own_server.client.info()["used_memory"] + 2_000_000)
+    said = run(*arguments, expect=2).stderr
+    assert "the ratings would need" in said
     assert "--force" in said
+    monkeypatch.setattr("streamsim.cli.files.MOST_IDS", 2999)
+    assert "3,000 users, and a space holds 2,999" in run(*arguments, "--force", expect=2).stderr
     assert own_server.client.dbsize() == 0
-    run("load", tmp_path / "survey.csv", "--url", own_server.url, "--compare", "items")
 
 
 def test_load_paces_itself(server, tmp_path, monkeypatch):

@@ -2,16 +2,20 @@
 
 import signal
 import subprocess
-from itertools import count
+from copy import deepcopy
+from itertools import count, permutations, product
 
 import pytest
 
 import streamsim
 from streamsim.engine.tuning import Tuning
+from streamsim.events.ids import KINDS
 from streamsim.format.state import Stage
+from streamsim.query.view import View
 from streamsim.store.fence import Fence
 from tests.support.histories import play, random_events
-from tests.support.model import Model, assert_matches
+from tests.support.model import Model, assert_matches, stored_sums
+from tests.support.moves import wanting
 from tests.support.servers import until
 from tests.support.workers import Load, Processes, lease_holders, mid_batch
 
@@ -41,34 +45,67 @@ def wait_and_crash(space, monkeypatch, slice, after):
             return crash.args[0]
 
 
+MOVES = {
+    "widening": {Stage.USER_WIDENING, Stage.ITEM_WIDENING},
+    "narrowing": {Stage.USER_NARROWING, Stage.ITEM_NARROWING},
+}
+
+
+def assert_not_torn(space, before, after):
+    """Each pair counts each shared rating once, with either side's as it was or as it will be."""
+    for kind in KINDS:
+        tables, rows = [each.by(kind.plural) for each in (before, after)], stored_sums(space, kind)
+        for a, b in permutations(tables[0].keys() & tables[1].keys(), 2):
+            terms = []
+            for feature in {f for table in tables for f in table[a]}:
+                sides = ([table[side].get(feature) for table in tables] for side in (a, b))
+                steps = [[int(r * 10**4) for r in pair] for pair in product(*sides) if all(pair)]
+                terms.append({(1, x, y, x * x, y * y, x * y) for x, y in steps})
+                if len(steps) < 4:
+                    terms[-1].add((0,) * 6)
+            possible = {tuple(map(sum, zip(*chosen, strict=True))) for chosen in product(*terms)}
+            assert rows.get((a, b), (0,) * 6) in possible
+            pair = View(space._catalog).readers[0].pair(kind, a.encode(), b.encode())
+            assert tuple(pair) in possible
+
+
 @pytest.mark.parametrize("after", [False, True], ids=["before", "after"])
+@pytest.mark.parametrize("move", ["none wide", "some wide", *MOVES])
 @pytest.mark.parametrize("batch", ["events", "erasure"])
-def test_a_crash_at_every_slice(server, new_space, monkeypatch, batch, after):
+def test_a_crash_at_every_slice(server, new_space, monkeypatch, batch, move, after):
+    wide_at_first = move in ("some wide", "narrowing")
+    wide_later = move in ("some wide", "widening")
     stages = set()
     for slice in count():
         space, model = new_space(tuning=ONE_UNIT_A_SLICE, compare="both"), Model()
         play(space, model, random_events(1, 14, users=4, items=3))
-        space.wait()
+        with wanting(lambda ordinal: wide_at_first and ordinal != 1):
+            space.wait()
+        before = deepcopy(model)
         if batch == "events":
             play(space, model, random_events(2, 14, users=5, items=4))
             server.client.xadd(space._catalog.keys.log, {"user": "malformed"})
         else:
             space.erase_user("u1")
             model.erase("users", "u1")
-        cursor = wait_and_crash(space, monkeypatch, slice, after)
-        if cursor is None:
-            break
-        stages.add(cursor.stage)
-        # A successor, whose slices are of another size, dies too before a third finishes.
-        successor = streamsim.connect(server.url, space.name)
-        successor._waiter.tuning = Tuning(page_cells=3, slice_bytes=2500)
-        wait_and_crash(successor, monkeypatch, 1, after)
-        space.wait()
+        with wanting(lambda ordinal: wide_later and ordinal != 1):
+            cursor = wait_and_crash(space, monkeypatch, slice, after)
+            if cursor is None:
+                break
+            stages.add(cursor.stage)
+            assert_not_torn(space, before, model)
+            # A successor, whose slices are of another size, dies too before a third finishes.
+            successor = streamsim.connect(server.url, space.name)
+            successor._waiter.tuning = Tuning(page_cells=3, slice_bytes=2500)
+            wait_and_crash(successor, monkeypatch, 1, after)
+            space.wait()
+            assert space.verify().ok
         assert_matches(space, model)
-        assert space.verify().ok
         assert space.info()["rejected"] == (batch == "events")
+    assert bool(space.info()["wide"]) == wide_later
     # The last stage shares its slice with the end of the batch, and an erasure adds no names.
     unreached = {Stage.POSITION, *([Stage.USER_NAMES, Stage.ITEM_NAMES] * (batch == "erasure"))}
+    unreached.update(*(each for name, each in MOVES.items() if name != move))
     assert stages == set(Stage) - unreached
 
 

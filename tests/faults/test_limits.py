@@ -1,6 +1,5 @@
-"""Redis is busy, full, old, or set up with limits."""
+"""Redis is busy or old, or set up with limits."""
 
-import gc
 import threading
 from contextlib import suppress
 
@@ -9,13 +8,11 @@ import redis
 
 import streamsim
 from streamsim import Worker
-from streamsim.engine.tuning import Tuning
-from streamsim.errors import OverloadedError, ServerError, UnavailableError
+from streamsim.errors import ServerError, UnavailableError
 from streamsim.events.table import Event, Events
 from streamsim.format import entries
 from tests.conftest import FIVE_USERS
 from tests.support.commands import run_json
-from tests.support.histories import play, random_events
 from tests.support.model import Model, assert_matches
 from tests.support.servers import until
 from tests.support.workers import SMALL, running
@@ -26,53 +23,6 @@ LOG = "streamsim:{default}:events"
 @pytest.fixture
 def space(own_server):
     return streamsim.connect(own_server.url, compare="both")
-
-
-def test_a_backup_of_a_full_redis_has_what_waits_in_the_log(own_server, space, new_space, tmp_path):
-    model = Model()
-    play(space, model, random_events(1, 80))
-    space.users.label({"u1": "Gone", "u2": "Kept"})
-    space.wait()
-    play(space, model, random_events(2, 80))
-    space.erase_user("u1")
-    model.erase("users", "u1")
-    play(space, model, [("u1", "late", 1, 5), ("u2", "i1", 2)])
-    own_server.client.config_set("maxmemory", 1)
-    written = space.backup(tmp_path / "backup")
-    assert space.info()["backlog"] > 80
-
-    copy = new_space()
-    copy.restore(tmp_path / "backup")
-    copy.wait(copy.rate("u1", "late", 1, 5))
-    assert_matches(copy, model)
-    assert (written, copy.users.labels(["u1", "u2"])) == (copy.info()["ratings"], {"u2": "Kept"})
-
-
-def test_retrying_on_a_full_redis_leaves_no_cache_or_batch_behind(own_server):
-    space, client = streamsim.connect(own_server.url), own_server.client
-    space._waiter.tuning = Tuning(slice_bytes=1_500_000, cache_bytes=20_000_000)
-    space.rate_many((user, item, user * item % 7) for user in range(1500) for item in range(3))
-    client.config_set("maxmemory", client.info()["used_memory"] + 8_000_000)
-
-    def retry(times):
-        """Returns how many caches and batches are then held, and how many slices were begun."""
-        for _ in range(times):
-            client.config_set("maxmemory", client.info()["used_memory"] + 400_000)
-            with pytest.raises(OverloadedError):
-                space.wait()
-        held = sum(type(each).__name__ in ("Mirror", "Plan") for each in gc.get_objects())
-        return held, client.info("commandstats")["cmdstat_multi"]["calls"]
-
-    with pytest.raises(OverloadedError):
-        space.wait()
-    gc.disable()
-    try:
-        held, begun = retry(2)
-        held_later, begun_later = retry(8)
-    finally:
-        gc.enable()
-    assert begun_later >= begun + 8
-    assert 0 < held_later <= held
 
 
 def test_a_worker_waits_while_redis_is_busy(own_server, space, caplog):

@@ -1,11 +1,13 @@
-"""Readers running through folds, splits, erasures and rebuilds."""
+"""Readers running through folds, splits, moves, erasures and rebuilds."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import streamsim
 from streamsim.events.ids import Kind
 from tests.support.histories import TINY, play, random_events
 from tests.support.model import Model
+from tests.support.moves import fickle
 
 
 def test_readers_see_only_what_was_true_at_some_position(server, new_space):
@@ -50,3 +52,30 @@ def test_readers_see_only_what_was_true_at_some_position(server, new_space):
     assert len(seen) > 50
     assert seen - true == {"finished"}
     assert 0 < min(jaccards) <= max(jaccards) <= 1
+
+
+def test_readers_do_not_notice_a_move(server, new_space):
+    space, model = new_space(tuning=TINY), Model()
+    play(space, model, random_events(1, 120))
+    space.wait()
+    reader, done, seen = streamsim.connect(server.url, space.name), threading.Event(), []
+
+    def read():
+        pairs = [reader.users.stats("u0", f"u{other}") for other in range(12)]
+        return pairs, reader.users.neighbors("u1", 99, metric="cosine")
+
+    def keep_reading():
+        while not done.is_set():
+            seen.append(read())
+
+    expected, counts = read(), set()
+    with ThreadPoolExecutor(1) as thread, fickle(1):
+        reading = thread.submit(keep_reading)
+        try:
+            while (len(counts) < 4 or len(seen) < 100) and not reading.done():
+                space.wait(space.rate("apart", "own", len(seen) % 5))
+                counts.add(space.info()["wide"])
+        finally:
+            done.set()
+    reading.result()
+    assert all(each == expected for each in seen)

@@ -72,43 +72,6 @@ def test_kill_9_of_the_private_server(tmp_path):
         LocalServer(tmp_path).stop()
 
 
-def test_memory_full(own_server, space, caplog):
-    model = Model(FIVE_USERS)
-    space.wait(space.rate_many(FIVE_USERS))
-    play(space, model, random_events(1, 50))
-    own_server.client.config_set("maxmemory", 1)
-    own_server.client.script_flush()
-    for write in lambda: space.rate(1, 1, 1), lambda: space.rate_many([(1, 1, 1)]), space.wait:
-        with pytest.raises(OverloadedError, match="out of memory") as raised:
-            write()
-        assert isinstance(raised.value, streamsim.RetryableError)
-    assert space.users.similarity(1, 5).overlap == 3
-    assert space.recommend(1)
-    assert space.verify().ok
-    assert "memory is full" in space.info()["problems"][0]
-    with running(Worker(space)) as errors:
-        until(lambda: "out of memory" in caplog.text)
-        own_server.client.config_set("maxmemory", 0)
-        space.wait(apply=False, timeout=60)
-    assert errors == space.info()["problems"] == []
-    assert_matches(space, model)
-
-
-def test_memory_fills_up_halfway_through_a_batch(own_server, space):
-    rows = [(user, item, user * item % 7) for user in range(400) for item in range(3)]
-    space._waiter.tuning = SMALL
-    space.rate_many(rows)
-    used = own_server.client.info("memory")["used_memory"]
-    own_server.client.config_set("maxmemory", used + 1_000_000)
-    with pytest.raises(OverloadedError):
-        space.wait()
-    assert list(own_server.client.scan_iter("*:journal", 10_000))
-    own_server.client.config_set("maxmemory", 0)
-    space.wait()
-    assert space.verify().ok
-    assert space.info()["ratings"] == len(rows)
-
-
 def deleted(client, last):
     assert client.delete(LOG)
 

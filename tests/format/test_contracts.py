@@ -1,5 +1,6 @@
 """Where a kernel or a script knows a layout too, it agrees with `format/`."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -20,7 +21,7 @@ from tests.support.model import Model
 @given(history=batches(), tuning=tunings)
 def test_pages_are_read_alike_by_all(new_space, history, tuning):
     """Kernels write them, and read them again to fold. Lua cuts them up, and Python adds up."""
-    space, model = new_space(tuning=tuning), Model()
+    space, model = new_space(tuning=replace(tuning, most_wide=0)), Model()
     for events in history:
         play(space, model, events)
         space.wait()
@@ -30,7 +31,7 @@ def test_pages_are_read_alike_by_all(new_space, history, tuning):
     names = [name.decode() for name in ask(reads.names(kind, ordinals))]
     by_rows, by_cells = {}, {}
     for row, route in zip(ordinals, ask(reads.routes(kind, ordinals)), strict=True):
-        stored = ask(reads.pages(kind, [(row, lo) for lo in route]))
+        stored = ask(reads.rows(kind, [], [(row, lo) for lo in route])).pages
         if stored == [(b"", b"")]:
             continue
         for page, bounds in zip(stored, pages.ranges(route), strict=True):
@@ -67,7 +68,7 @@ def test_the_last_record_of_a_list_counts_for_all(listed):
     )
     assert stored["old"].tolist() == [last.get(at, UNSEEN) for at in range(5)]
     nothing = np.empty(0, CHANGE), np.empty(0, np.uint32), np.array([0, 0]), np.empty(0, np.int32)
-    _, after, *_ = touched.build(*nothing, records, whole, notes, False)
+    _, after, *_ = touched.build(*nothing, records, whole, notes, False, np.empty(0, np.uint32))
     assert dict(after.tolist()) == rated
 
 

@@ -18,6 +18,8 @@ tunings = st.builds(
     page_cells=st.sampled_from([1, 2, 4, 4096]),
     least_tail=st.sampled_from([0, 3, 100]),
     cache_bytes=st.sampled_from([0, 10**6]),
+    wide_above=st.sampled_from([1, 2, 4096]),
+    most_wide=st.sampled_from([1, 3, 256]),
 )
 
 

@@ -127,8 +127,10 @@ def stored_sums(space, kind):
     for reader in view.readers:
         names = reader.shard.link.call("HKEYS", reader.shard.keys.ordinals[kind])
         for name, id in zip(names, reader.ordinals(kind, names), strict=True):
+            if view.reader_of(name) is not reader:
+                assert not reader.shard.link.call("EXISTS", reader.shard.keys.base[kind] % (id, 0))
+                continue
             (row,) = reader.rows(kind, [id])
-            assert view.reader_of(name) is reader or not len(row.partners)
             cells = zip(*(field.tolist() for field in row.sums), strict=True)
             for partner, cell in zip(reader.names(kind, row.partners.tolist()), cells, strict=True):
                 assert (name.decode(), partner.decode()) not in found

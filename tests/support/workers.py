@@ -1,6 +1,9 @@
-"""Workers in threads and in processes. Run as a module, this is a worker with tiny slices."""
+"""Workers in threads and in processes. Run as a module, this is a worker with tiny slices,
+which moves features at random.
+"""
 
 import logging
+import os
 import subprocess
 import sys
 import threading
@@ -14,6 +17,7 @@ from streamsim.engine.tuning import Tuning
 from streamsim.service.signals import stop_on_signal
 from tests.support.histories import random_events
 from tests.support.model import Model
+from tests.support.moves import fickle
 from tests.support.servers import until
 
 SMALL = Tuning(page_cells=8, slice_bytes=8000, least_tail=6)
@@ -128,4 +132,5 @@ if __name__ == "__main__":
     logging.basicConfig(format="%(message)s")
     worker = streamsim.Worker(streamsim.connect(*sys.argv[1:]), tuning=SMALL)
     stop_on_signal(worker.stop)
-    worker.run()
+    with fickle(os.getpid()):
+        worker.run()

@@ -68,6 +68,16 @@ def r_of(space, a, b):
     return f"r = {space.users.similarity(a, b).value:.3f}".replace("-", "−")
 
 
+def test_wide_features_are_shown(page, service, space):
+    space.wait(space.rate_many(FIVE_USERS))
+    page.goto(f"{service.url}/?space={space.name}")
+    expect(page.locator("#figures")).to_contain_text("Ratings")
+    expect(page.locator("#wide")).to_have_count(0)
+    space.wait(space.rate_many((f"fan {n}", "viral", 1) for n in range(6000)))
+    expect(page.locator("#wide dd")).to_have_text("1 item")
+    expect(page.locator("#wide dt")).to_contain_text("for having many ratings")
+
+
 def test_search_to_pair_and_a_rating_moves_r(page, service, served):
     page.goto(service.url)
     page.get_by_role("searchbox").fill("1")

@@ -22,6 +22,13 @@ def test_metrics_are_those_of_the_space_asked_for(api, query, ratings):
     assert {f"streamsim_ratings {ratings}.0", "streamsim_up 1.0"} <= set(lines)
 
 
+def test_metrics_say_how_many_are_wide_and_why(api, server):
+    with streamsim.connect(server.url, "viral") as space:
+        space.wait(space.rate_many((user, "viral", 1) for user in range(6000)))
+    lines = api.get("/metrics?space=viral").text.splitlines()
+    assert {"streamsim_wide 1.0", "streamsim_short_of_memory 0.0"} <= set(lines)
+
+
 def test_another_space_does_not_get_the_served_ones_timings(api):
     assert "duration_seconds" in api.get("/metrics").text
     assert "duration_seconds" not in api.get("/metrics?space=other").text

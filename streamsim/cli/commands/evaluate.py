@@ -33,7 +33,6 @@ def evaluate(
 ) -> Report:
     """Measure predictions and recommendations on a file, in a throwaway space."""
     from streamsim.cli.files import read_for_new_space, require_room
-    from streamsim.files.estimate import estimate
 
     if by and not changes.get("compare"):
         changes["compare"] = choice("by", by, ("users", "items"))
@@ -50,8 +49,7 @@ def evaluate(
         connect(url, "evaluation", **asdict(settings)) as space,
         progress("Evaluating", 100) as advance,
     ):
-        cost = estimate(ratings, settings)
-        require_room(space.loader().room_bytes(settings), cost, settings.compare)
+        require_room(space.loader().room_bytes(settings), ratings, settings)
         found = evaluation.evaluate(
             space,
             *parts,

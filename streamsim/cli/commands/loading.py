@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import asdict, replace
+from operator import add
 from pathlib import Path
 from typing import Annotated
 
@@ -38,8 +39,8 @@ def load(
     wait: Wait = True,
 ) -> Report:
     """Log files of ratings, and wait until they are visible."""
-    from streamsim.cli.files import how_read, read, require_room
-    from streamsim.files.estimate import estimate
+    from streamsim.cli.files import how_read, read, require_few_ids, require_room
+    from streamsim.files.estimate import memory_bytes
 
     started, loader = time.monotonic(), space.loader()
     if wait and not dry_run:
@@ -48,9 +49,9 @@ def load(
     default_ms = to_ms(timestamp, now_ms())
     ratings = read(files, precision, choose_decimals, hints, skip_bad, default_ms)
     chosen = replace(space.settings, decimals=ratings.precision.decimals)
-    cost = estimate(ratings, chosen)
+    require_few_ids(ratings)
     if not force:
-        require_room(loader.room_bytes(chosen), cost, chosen.compare)
+        require_room(loader.room_bytes(chosen), ratings, chosen)
 
     if erased := loader.count_erased(ratings):
         note(f"note: rows from before an erasure are left out, for {counted(erased, 'id')}")
@@ -66,14 +67,15 @@ def load(
     how = how_read(ratings, chosen)
     what = f"{counted(ratings.count, 'rating')} into {space.name!r}"
     if dry_run:
-        needed = size(cost.bytes_for(chosen.compare))
+        needed = size(memory_bytes(ratings, chosen, loader.foresee(ratings, chosen)))
         return Report(result, *how, f"Would load {what}, taking about {needed}.")
 
-    with progress("Logging", ratings.count) as advance:
-        position = loader.log(ratings, chosen, advance)
-    if wait:
-        with progress("Comparing"):
-            space.wait(position)
+    with loader.announcing(ratings, chosen):
+        with progress("Logging", ratings.count) as advance:
+            position = loader.log(ratings, chosen, advance)
+        if wait:
+            with progress("Comparing"):
+                space.wait(position)
     seconds = time.monotonic() - started
     said = (
         f"{'Loaded' if wait else 'Logged'} {what} in {seconds:.1f} s, comparing {chosen.compare}."
@@ -84,17 +86,19 @@ def load(
 def estimate(changes: Requested, hints: Hints, files: Files, skip_bad: SkipBad = False) -> Report:
     """What comparing users, or items, would cost. It needs no server."""
     from streamsim.cli.files import how_read, read_for_new_space
-    from streamsim.files.estimate import estimate
+    from streamsim.files.estimate import Cost, estimate
 
     ratings, settings = read_for_new_space(files, changes, hints, skip_bad)
     cost = estimate(ratings, settings)
     users, items = cost.users, cost.items
+    both = Cost(*map(add, users, items))._replace(
+        memory_bytes=cost.both_bytes, least_bytes=cost.both_least_bytes
+    )
     rows = [
-        ("users", users.pairs, size(users.memory_bytes), users.fan_out),
-        ("items", items.pairs, size(items.memory_bytes), items.fan_out),
-        ("both", users.pairs + items.pairs, size(cost.both_bytes), users.fan_out + items.fan_out),
+        (name, each.pairs, each.wide, size(each.memory_bytes), size(each.least_bytes), each.fan_out)
+        for name, each in {"users": users, "items": items, "both": both}.items()
     ]
-    table = Table(["compare", "pairs", "memory", "largest fan-out"], rows)
+    table = Table(["compare", "pairs", "wide", "memory", "least memory", "largest fan-out"], rows)
     return Report(cost, *how_read(ratings, settings), "", table)
 
 

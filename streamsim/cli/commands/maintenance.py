@@ -1,6 +1,7 @@
 """Commands that erase, rebuild, copy and remove, and stop the private server."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from streamsim.cli.advice import mention_other_kind
 from streamsim.cli.options import Wait
 from streamsim.cli.output import Report, counted, describe, progress
 from streamsim.client.space import Space
-from streamsim.errors import InputError
+from streamsim.errors import InputError, OverloadedError
 from streamsim.events.settings import Requested
 from streamsim.store.local import LocalServer
 from streamsim.store.urls import resolve
@@ -28,8 +29,9 @@ def erase(
     if items is None and space.settings.compare == "items":
         raise InputError("this cannot be undone, so say what the id is: --users or --items")
     side = space.items if items else space.users
-    if wait:
-        space.wait()  # so that ratings which are still in the log are counted
+    if wait:  # so that ratings which are still in the log are counted
+        with suppress(OverloadedError):  # on a full Redis, only the erasure gets them applied
+            space.wait()
     had = mention_other_kind(space, side, id)
     if items is None and not had and space.items.ratings(id):
         raise InputError("nothing was erased; say what the id is: --users or --items")

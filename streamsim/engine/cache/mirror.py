@@ -37,7 +37,13 @@ class Population:
         self.totals: Array = ask(shard.reads.all_totals(kind)).copy()
         self.notes: Array = np.zeros(0, np.int32)
         """Scratch space for the kernels, indexed by ordinal, which each leaves at zero."""
+        self.wide: Array = np.zeros(0, bool)
+        """Which are wide features, until the batch in hand has been written."""
         self._reserve(issued)
+        wide = ask(shard.reads.wide(kind))
+        if wide.max(initial=-1) >= issued:
+            raise DamageError("a wide feature has an ordinal that was never issued")
+        self.wide[wide] = True
 
     def ordinals(self, names: list[bytes]) -> Array:
         """With -1 for names that have none."""
@@ -84,7 +90,7 @@ class Population:
     def _reserve(self, issued: int) -> None:
         self.issued = issued
         self.totals, self.notes = grown(self.totals, issued), grown(self.notes, issued)
-        self._names = grown(self._names, issued)
+        self._names, self.wide = grown(self._names, issued), grown(self.wide, issued)
         self.lists.reserve(issued)
 
     def _learn(self, names: list[bytes], ordinals: Sequence[int]) -> None:
@@ -104,6 +110,7 @@ class Mirror:
         rings = [ring if kind.other in settings.kinds else Ring.make(0) for kind in KINDS]
         self.populations = [Population(shard, k, ask, rings[k], state.issued()[k]) for k in KINDS]
         self.page_tables = {kind: PageTable(shard, kind, ask, ring) for kind in settings.kinds}
+        self.wide_lists = [Strings(template, ask, ring) for template in shard.keys.wide_list]
 
     def load_rows(self, kind: Kind, rows: Array, first_new: int) -> None:
         """Have the page table know these rows. Those from `first_new` on cannot be stored yet."""

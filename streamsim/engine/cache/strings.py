@@ -27,7 +27,8 @@ _FEW_KEYS, _SHORT_BYTES = 4, 200
 class Strings:
     """The strings of one key template. Each change returns the commands that make it in Redis.
 
-    The cache changes first. That is safe because a batch never reads a key that it has written.
+    The cache changes first. That is safe because what a batch writes never depends on reading
+    back what it has written.
     """
 
     def __init__(self, template: bytes, ask: Ask, ring: Ring) -> None:

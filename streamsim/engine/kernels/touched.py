@@ -48,7 +48,9 @@ def build(
     list_starts: Array,
     notes: Array,
     everything: bool,
+    more_rows: Array,
 ) -> tuple[Array, Array, Array, Array, Array, Array]:
+    """`more_rows` count as touched, though their sums may not change: each has an empty share."""
     features = np.empty(len(starts) - 1, _FEATURE)
     before = np.empty(len(changes) + len(records), RATING)
     after = np.empty_like(before)
@@ -60,8 +62,8 @@ def build(
         features[f]["stop"] = end
         _summarise(features[f], before, after)
     before, after = before[:end], after[:end]
-    rows, share_starts = tally(after["entity"].copy(), notes)
-    shares, bounds = np.empty(end, SHARE), np.zeros(len(rows), BOUND)
+    rows, share_starts = tally(np.concatenate((after["entity"], more_rows)), notes)
+    shares, bounds = np.zeros(share_starts[-1], SHARE), np.zeros(len(rows), BOUND)
     touched = Touched(before, after, rows, share_starts, shares, bounds)
     _transpose(features, touched, share_starts.copy(), notes)
     return before, after, rows, share_starts, shares, bounds

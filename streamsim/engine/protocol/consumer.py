@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from streamsim.engine.kernels.ring import Ring
 from streamsim.engine.protocol.intake import Batch, Intake
+from streamsim.engine.protocol.overdraft import Overdraft
 from streamsim.engine.protocol.writer import Writer
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import DamageError, LogLostError, RetryableError, UnavailableError
-from streamsim.format import entries
 from streamsim.format.definition import Definition
 from streamsim.format.positions import START, Furthest, order
 from streamsim.format.state import Checkpoint, Halt, State, stages
@@ -48,6 +48,7 @@ class Consumer:
         """Where the turns had begun that have broken since the last batch."""
         self._stages = stages(definition.settings.kinds)
         self._ring = Ring.make(tuning.cache_bytes)  # each mirror reuses the last one's memory
+        self._overdraft = Overdraft(catalog, definition, shard)
         self._writer: Writer | None = None
         self._dials = 0  # a restart or a failover shows as a new connection
 
@@ -71,9 +72,10 @@ class Consumer:
                 writer = self._writer = self._writer or Writer(
                     self.shard, self.definition, self.tuning, self._ring, fence, found.state
                 )
-                writer.go_on_under(fence)
+                writer.go_on_under(fence, self._overdraft)
                 if found.in_batch:
                     writer.resume(found.cursor(self._stages))
+                writer.move_features()  # on a full Redis, no batch can start before this
                 yield (turn := Turn(self, fence, writer))
                 turn.tidy()
 
@@ -147,7 +149,8 @@ class Turn:
         consumer = self._consumer
         if consumer.lease.lost:
             raise LeaseLostError
-        if batch := self._intake.next_batch(consumer.tuning.batch_events, block_ms, until):
+        most_events = min(consumer.tuning.batch_events, self._writer.reviewer.most_events)
+        if batch := self._intake.next_batch(most_events, block_ms, until):
             consumer.furthest.note(batch.position, batch.checksum)
             self.apply(batch)
             consumer.untrimmed += batch.logged
@@ -167,7 +170,10 @@ class Turn:
         self._writer.apply(batch)
 
     def tidy(self) -> None:
-        """Check that nothing was taken out of the log since the last time, and then trim it."""
+        """Check that nothing was taken out of the log since the last time, and then trim it.
+
+        Features are moved here too, since memory can run short while no events come.
+        """
         consumer, extent, position = self._consumer, self._log.extent(), self.state.position
         if order(extent.deleted) > order(self._tidied[1]) or not extent.continues_from(position):
             raise self._log.lost(position)
@@ -175,6 +181,7 @@ class Turn:
             consumer.trimmed = position
         if self.state.erasures:
             scrubbing.scrub_soon(consumer.catalog)
+        self._writer.move_features()
         self._tidied = time.monotonic(), position
 
     def _forget(self, batch: Batch) -> None:
@@ -188,5 +195,5 @@ class Turn:
         generations.clear_abandoned(catalog)
 
     def _log_spacer(self) -> str:
-        self.own_spacer = self._log.append(entries.SPACER)
+        self.own_spacer = self._log.append_spacer()
         return self.own_spacer

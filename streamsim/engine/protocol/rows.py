@@ -16,6 +16,7 @@ from streamsim.engine.kernels.tails import encode_tails
 from streamsim.engine.kernels.touched import Touched, build, effective
 from streamsim.engine.kernels.wire import Values
 from streamsim.engine.protocol.commit import chunks
+from streamsim.engine.protocol.wide import Division, divide
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import DamageError
 from streamsim.events.columns import Array
@@ -26,6 +27,8 @@ from streamsim.store.fence import Commands
 Emit: TypeAlias = Callable[[Commands, int], None]
 """Takes commands that must share a slice, and how many of the stage's units are then done."""
 
+_NO_ROWS = np.empty(0, np.uint32)
+
 
 class RowStage:
     def __init__(self, mirror: Mirror, tuning: Tuning) -> None:
@@ -34,23 +37,28 @@ class RowStage:
         self._buffer: Array = np.empty(0, np.uint8)
 
     def write(self, kind: Kind, plan: Plan, done: int, emit: Emit) -> None:
-        """Its units are the rows that the plan touches."""
+        """Its units are the entities whose row or wide list the plan touches."""
         mirror, tuning = self._mirror, self._tuning
         entities, table = mirror.populations[kind], mirror.page_tables[kind]
-        touched = _gather(plan, entities, mirror.populations[kind.other])
+        division = divide(mirror, kind, plan)
+        touched = _gather(division, entities, mirror.populations[kind.other])
         mirror.load_rows(kind, touched.rows[done:], entities.issued - len(plan.new_names[kind]))
-        # An erasure leaves no room in tails, so that it folds every page that it touches.
-        room = (0.0, 0) if plan.erased else (float(tuning.tail_share), tuning.least_tail)
+        # A purge leaves no room in tails, so that it folds every page that it touches.
+        room = (0.0, 0) if division.purging else (float(tuning.tail_share), tuning.least_tail)
         jobs, job_starts, weights = assign(
             touched, table.spans, table.pages, entities.totals, entities.issued, *room
         )
+        if listing := division.listing:
+            listed_at = touched.rows.searchsorted(listing.entities)
+            weights[listed_at] += listing.weights
         for start, stop in chunks(weights, done, tuning.slice_bytes):
             chunk = jobs[job_starts[start] : job_starts[stop]]
             places, *entries = encode_tails(touched, chunk, table.pages)
             appends = table.tails.append(places, Values(*entries))
             folds = self._fold(table, entities.issued, touched, *select(chunk, FOLD, touched.rows))
             drops = _drop(table, select(chunk, DROP, touched.rows)[1])
-            emit([*appends, *folds, *drops], stop)
+            lists = listing.write(*listed_at.searchsorted([start, stop])) if listing else ()
+            emit([*appends, *folds, *drops, *lists], stop)
 
     def _fold(
         self, table: PageTable, issued: int, touched: Touched, jobs: Array, places: Array
@@ -75,14 +83,14 @@ class RowStage:
         ]
 
 
-def _gather(plan: Plan, entities: Population, features: Population) -> Touched:
-    # An erasure also clears what earlier removals left in tails, so for it those count as well.
-    everything = bool(plan.erased)
-    changes = plan.changes.compress(effective(plan.changes, everything))
+def _gather(division: Division, entities: Population, features: Population) -> Touched:
+    changes, listing, purging = division
+    changes = changes.compress(effective(changes, purging))
     ordinals, starts, order = group(changes[features.kind.noun].copy(), features.notes)
     changed = changes[entities.kind.noun].copy()
     parts = changes, changed, starts, order, *features.records(ordinals, entities)
-    return Touched(*build(*parts, entities.notes, everything))
+    listed = listing.entities.astype(np.uint32) if listing else _NO_ROWS
+    return Touched(*build(*parts, entities.notes, purging, listed))
 
 
 def _reroute(table: PageTable, places: Array) -> Commands:

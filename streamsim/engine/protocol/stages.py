@@ -13,6 +13,7 @@ from streamsim.engine.kernels.jit import group
 from streamsim.engine.kernels.wire import Values, encode_bulk, joined, split
 from streamsim.engine.protocol.commit import Commit, chunks
 from streamsim.engine.protocol.rows import Emit, RowStage
+from streamsim.engine.protocol.wide import Listing, after_narrowing, before_widening
 from streamsim.engine.tuning import KEY_BYTES, Tuning
 from streamsim.events.columns import Array
 from streamsim.events.ids import Kind
@@ -31,10 +32,10 @@ class Stages:
         self, shard: Shard, definition: Definition, mirror: Mirror, tuning: Tuning
     ) -> None:
         self._shard, self._definition, self._mirror = shard, definition, mirror
-        self._order = stages(definition.settings.kinds)
         self._limit = tuning.slice_bytes
         self._keys_a_slice = max(1, tuning.slice_bytes // (2 * KEY_BYTES))
         self._rows = RowStage(mirror, tuning)
+        self._order = [stage for stage in Stage if stage in stages(definition.settings.kinds)]
 
     def write(self, plan: Plan, start: Cursor, commit: Commit) -> None:
         """All that is left after a cursor. The commit sees to the journal."""
@@ -49,9 +50,17 @@ class Stages:
             Stage.HISTOGRAM: self._histogram,
             Stage.POSITION: self._position,
         }
-        for stage in self._order[max(1, self._order.index(start.stage)) :]:
-            done = start.done if stage is start.stage else 0
-            work[stage](plan, done, partial(_emit, commit, stage))
+        if any(plan.widened) or any(plan.narrowed):
+            work |= {
+                Stage.USER_WIDENING: partial(self._wide_lists, before_widening, Kind.USER),
+                Stage.ITEM_WIDENING: partial(self._wide_lists, before_widening, Kind.ITEM),
+                Stage.USER_NARROWING: partial(self._wide_lists, after_narrowing, Kind.USER),
+                Stage.ITEM_NARROWING: partial(self._wide_lists, after_narrowing, Kind.ITEM),
+            }
+        for stage in self._order[self._order.index(start.stage) :]:
+            if stage in work:
+                done = start.done if stage is start.stage else 0
+                work[stage](plan, done, partial(_emit, commit, stage))
         commit.finish()
 
     def _names(self, kind: Kind, plan: Plan, done: int, emit: Emit) -> None:
@@ -60,6 +69,18 @@ class Stages:
         for start in range(done, len(names), self._keys_a_slice):
             some = names[start : start + self._keys_a_slice]
             emit(self._shard.writes.names(kind, some, first + start), start + len(some))
+
+    def _wide_lists(
+        self,
+        make: Callable[[Mirror, Kind, Plan], Listing | None],
+        kind: Kind,
+        plan: Plan,
+        done: int,
+        emit: Emit,
+    ) -> None:
+        if listing := make(self._mirror, kind, plan):
+            for start, stop in chunks(listing.weights, done, self._limit):
+                emit(listing.write(start, stop), stop)
 
     def _ratings(self, owners: Population, plan: Plan, done: int, emit: Emit) -> None:
         """Append each change to its owner's list, or rewrite the list if much of it is outdated."""
@@ -73,6 +94,8 @@ class Stages:
             some = ordinals[start:stop]
             added = Values(records[starts[start] :], starts[start : stop + 1] - starts[start])
             commands = [*_extend_lists(owners, some, added, rewrite[start:stop])]
+            if len(rewritten := some[rewrite[start:stop]]):
+                commands += writes.editions(kind, rewritten[owners.wide[rewritten]].tolist())
             offsets, *runs = cut_totals(owners.totals.view(np.uint8), some)
             every = np.arange(len(offsets))
             commands.append(encode_bulk(writes.totals(kind), b"%d", offsets, every, Values(*runs)))
@@ -91,10 +114,16 @@ class Stages:
             emit(list(chain(*commands)), stop)
 
     def _position(self, plan: Plan, _: int, emit: Emit) -> None:
-        """And with it, whatever an erasure retires."""
+        """And with it, which features are wide, and whatever an erasure retires."""
         shard = self._shard
         commands = shard.writes.state(plan.state, self._mirror.state)
         commands += rejections.keep(shard, plan.rejections)
+        for features in self._mirror.populations:
+            widened, narrowed = plan.widened[features.kind], plan.narrowed[features.kind]
+            if widened or narrowed:
+                features.wide[widened], features.wide[narrowed] = True, False
+                commands += shard.writes.editions(features.kind, widened)
+                commands += shard.writes.narrow(features.kind, narrowed)
         for kind, name, ms, ordinal in plan.erased:
             self._mirror.populations[kind].forget(name)
             commands += shard.writes.forget_name(kind, name, ordinal)

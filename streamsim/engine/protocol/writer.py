@@ -8,7 +8,9 @@ from streamsim.engine.cache.mirror import Mirror
 from streamsim.engine.kernels.ring import Ring
 from streamsim.engine.protocol.commit import Commit
 from streamsim.engine.protocol.intake import Batch
+from streamsim.engine.protocol.overdraft import Overdraft
 from streamsim.engine.protocol.resolve import resolve
+from streamsim.engine.protocol.review import Reviewer
 from streamsim.engine.protocol.stages import Stages
 from streamsim.engine.tuning import Tuning
 from streamsim.events.ids import KINDS
@@ -49,6 +51,7 @@ class Writer:
         self._channel = _Channel(fence)
         self._mirror = Mirror(shard, definition.settings, state, self._channel.ask, ring)
         self._stages = Stages(shard, definition, self._mirror, tuning)
+        self.reviewer = Reviewer(shard, definition.settings, tuning, self._mirror)
         self._serial: int | None = fence.serial  # the slice that the mirror is good for
 
     @property
@@ -58,14 +61,21 @@ class Writer:
     def is_at(self, found: Checkpoint) -> bool:
         return (found.serial, found.state, found.in_batch) == (self._serial, self.state, False)
 
-    def go_on_under(self, fence: Fence) -> None:
-        self._channel.fence = fence
+    def go_on_under(self, fence: Fence, overdraft: Overdraft) -> None:
+        self._channel.fence, self._overdraft = fence, overdraft
 
     def apply(self, batch: Batch) -> None:
         self._serial = None
         plan = resolve(batch, self._definition, self._mirror, self._look_up_erased)
-        journal = partial(plan.dump, [each.totals for each in self._mirror.populations])
-        self._commit(plan, Cursor(), journal)
+        self.reviewer.review_batch(plan)
+        self._start(plan)
+
+    def move_features(self) -> None:
+        """Widen or narrow some, if memory or their sizes call for that."""
+        if plan := self.reviewer.review_between_batches():
+            self._serial = None
+            self._start(plan)
+            self.reviewer.rest()
 
     def resume(self, cursor: Cursor) -> None:
         """Finish a batch from its journal, with the mirror where resolving it had left another."""
@@ -76,8 +86,13 @@ class Writer:
             population.totals[plan.changed_ordinals(kind)] = totals[kind]
         self._commit(plan, cursor, None)
 
+    def _start(self, plan: Plan) -> None:
+        journal = partial(plan.dump, [each.totals for each in self._mirror.populations])
+        self._commit(plan, Cursor(), journal)
+
     def _commit(self, plan: Plan, start: Cursor, journal: Callable[[], bytes] | None) -> None:
         fence = self._channel.fence
+        fence.may_overdraw = partial(self._overdraft.allows, plan.takes_memory)
         commit = Commit(fence, self._shard.writes, journal, self._tuning.slice_bytes)
         self._stages.write(plan, start, commit)
         self._mirror.state, self._serial = plan.state, fence.serial

@@ -4,6 +4,8 @@
 -- Returns: the definition that it now has, or '' for none.
 local current = redis.call('HGET', KEYS[1], 'definition') or ''
 if current ~= ARGV[1] then return current end
+-- When memory is full, a script may go on writing only if its first write cannot take any.
+if current ~= '' then redis.call('HDEL', KEYS[1], 'definition') end
 redis.call('HSET', KEYS[1], 'definition', ARGV[2])
 if current == '' then redis.call('HSET', KEYS[1], 'upgraded', 1) end
 return ARGV[2]

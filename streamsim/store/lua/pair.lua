@@ -1,9 +1,10 @@
 -- Cut what concerns one partner out of a page. `format/pages.py` has the layout, and does the
 -- adding: Lua's numbers are doubles.
--- KEYS: the shard's stamp, the page's base, its tail, the totals
+-- KEYS: the shard's stamp, the page's base, its tail, the totals, the two wide lists
 -- ARGV: the partner and the row, as four bytes each
 -- Returns: the stamp; the page's form, which is '' if there is no page and nil if it ends before
--- the partner; the partner's cell; its entries; and, if it has neither, whether both have ratings.
+-- the partner; the partner's cell; its entries; whether both have ratings, which is taken to be so
+-- if anything is found; and the wide lists, if both have one.
 local call, byte, sub, find, floor = redis.call, string.byte, string.sub, string.find, math.floor
 
 local function u16(s, at)
@@ -37,8 +38,10 @@ local function rated(ordinal)
   return count ~= '' and u32(count, 1) > 0
 end
 
-local stamp, partner = call('GET', KEYS[1]), u32(ARGV[1], 1)
+local stamp, own_list, partners_list = unpack(call('MGET', KEYS[1], KEYS[5], KEYS[6]))
+local partner = u32(ARGV[1], 1)
 local function reply(form, cell, entries)
+  if own_list and partners_list then return {stamp, form, cell, entries, 1, own_list, partners_list} end
   local known = cell ~= '' or entries ~= '' or (rated(partner) and rated(u32(ARGV[1], 5)))
   return {stamp, form, cell, entries, known and 1 or 0}
 end

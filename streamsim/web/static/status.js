@@ -52,7 +52,16 @@ function showFigures(info) {
     Headroom: bytes(info.memory_headroom_bytes),
   };
   const entry = ([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value));
-  show(byId("figures"), Object.entries(figures).map(entry));
+  show(byId("figures"), [...Object.entries(figures).map(entry), ...wideFigure(info)]);
+}
+
+function wideFigure({ wide, wide_users: users, wide_items: items, wide_reason: reason }) {
+  if (!wide) return [];
+  const some = (n, noun) => (n ? [`${count(n)} ${noun}${n === 1 ? "" : "s"}`] : []);
+  const which = [...some(users, "user"), ...some(items, "item")].join(" and ");
+  const why = reason === "memory" ? "as memory is short" : "for having many ratings";
+  const label = html("dt", {}, `Wide, ${why}: added to pairs when they are read`);
+  return [html("div", { id: "wide" }, label, html("dd", {}, which))];
 }
 
 function firstRating({ scale }) {

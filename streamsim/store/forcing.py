@@ -1,0 +1,51 @@
+"""Writing although memory is full, for the few things that must go on then."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import hiredis
+
+from streamsim.errors import OverloadedError
+from streamsim.store.link import Buffer, Link
+from streamsim.store.requests import Command
+from streamsim.store.scripts import Script
+
+_FORCE = Script("force")
+
+
+def write(link: Link, commands: Sequence[Command]) -> list[Any]:
+    """For small commands that are harmless to repeat."""
+    try:
+        return link.write(commands)
+    except OverloadedError:
+        return force(link, commands, once=False)
+
+
+def force(link: Link, commands: Sequence[Command], *, once: bool) -> list[Any]:
+    call = "EVALSHA", _FORCE.sha, 1, commands[0][1], "", "", *_words(commands)
+    (replies,) = link.write([call], once=once)
+    for reply in replies:
+        if isinstance(reply, Exception):
+            raise link.translate(reply)
+    return list(replies)
+
+
+def slice_command(state: bytes, owner: bytes, serial: int, encoded: Iterable[Buffer]) -> Command:
+    """What takes the place of a slice's transaction, with the same checks and the same reply."""
+    return "EVAL", _FORCE.source, 1, state, owner, serial, *_words(_decoded(encoded))
+
+
+def _words(commands: Iterable[Sequence[Any]]) -> Iterator[Any]:
+    return (word for command in commands for word in (len(command), *command))
+
+
+def _decoded(encoded: Iterable[Buffer]) -> Iterator[Sequence[bytes]]:
+    reader = hiredis.Reader()
+    reader.feed(b"".join(encoded))
+    while command := reader.gets():
+        if command[0] == b"EVAL":  # a script cannot call another, and slices have only `append.lua`
+            count, words = int(command[2]), command[3:]
+            pairs = zip(words[:count], words[count:], strict=True)
+            yield from ((b"APPEND", key, more) for key, more in pairs)
+        else:
+            yield command
