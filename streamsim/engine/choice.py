@@ -38,6 +38,8 @@ class Outlook(NamedTuple):
     """As they are stored."""
     foreseen: Array
     """Those that a load has said will be wide."""
+    most_new_cells: float = 0
+    """That the batch can make."""
 
     @classmethod
     def of(cls, kind: Kind, totals: Sequence[Array], shards: int) -> "Outlook":
@@ -50,10 +52,11 @@ class Outlook(NamedTuple):
     def most_bytes(self, wide: Array) -> float:
         """At worst, after the batch and with these features wide."""
         kept_out = self.wide | wide
-        gained = self.after.meetings - self.before.meetings * ~self.wide
+        gained = (self.after.meetings - self.before.meetings).clip(0) @ ~wide
+        new_cells = min(gained, self.most_new_cells) + self.before.meetings @ (self.wide & ~wide)
         so_far = self.before.size_bytes(kept_out) - self.before.wide_lists_bytes(kept_out)
         so_far += self.after.wide_lists_bytes(wide)
-        return self.after.most_bytes(wide, so_far, gained.clip(0) @ ~wide)
+        return self.after.most_bytes(wide, so_far, new_cells)
 
 
 def by_size(outlook: Outlook, tuning: Tuning) -> Array:
@@ -78,12 +81,17 @@ def by_size(outlook: Outlook, tuning: Tuning) -> Array:
     return none if cells >= nearly_all else above
 
 
-def widen(outlooks: list[Outlook], budget_bytes: float, tuning: Tuning) -> list[Array]:
-    """The features that are wide, with those that must become so."""
+def widen(
+    outlooks: list[Outlook], budget_bytes: float, tuning: Tuning, growth: float = 1
+) -> list[Array]:
+    """The features that are wide, with those that must become so.
+
+    A cut rewrites most rows, so it allows for a backlog that will multiply the ratings by `growth`.
+    """
     wide = [each.wide | each.foreseen | by_size(each, tuning) for each in outlooks]
     if _fits(outlooks, wide, budget_bytes, _TOO_LARGE):
         return wide
-    return _cut(outlooks, wide, budget_bytes)
+    return _cut(outlooks, wide, budget_bytes / growth**2)
 
 
 def narrow(outlooks: list[Outlook], budget_bytes: float, tuning: Tuning) -> list[Array]:
@@ -146,4 +154,4 @@ def _fits(outlooks: list[Outlook], wide: list[Array], budget_bytes: float, share
     pairs = list(zip(outlooks, wide, strict=True))
     likely = sum(each.after.size_bytes(mask) for each, mask in pairs)
     worst = sum(each.most_bytes(mask) for each, mask in pairs)
-    return worst <= _TRIFLE_BYTES or max(likely, worst / 1.5) <= share * budget_bytes
+    return max(likely, worst / 1.5) <= max(_TRIFLE_BYTES, share * budget_bytes)

@@ -89,9 +89,9 @@ class Rows:
         pages += PAGE_BYTES * min(self.entities, singles.sum() + others.sum())
         return float(pages / self._shards + self.wide_lists_bytes(wide))
 
-    def most_bytes(self, wide: Array, so_far_bytes: float, more_meetings: float) -> float:
-        """What a shard grows to if each further meeting makes a cell, until all pairs have one."""
-        grown = so_far_bytes + more_meetings * self.widths.single_bytes / self._shards
+    def most_bytes(self, wide: Array, so_far_bytes: float, new_cells: float) -> float:
+        """What a shard grows to with so many new cells, unless all pairs have one before that."""
+        grown = so_far_bytes + new_cells * self.widths.single_bytes / self._shards
         full = (self.entities * self._cell_bytes(wide) + PAGE_BYTES) @ self._members
         return float(min(grown, full / self._shards + self.wide_lists_bytes(wide)))
 

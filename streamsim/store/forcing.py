@@ -22,7 +22,8 @@ def write(link: Link, commands: Sequence[Command]) -> list[Any]:
 
 
 def force(link: Link, commands: Sequence[Command], *, once: bool) -> list[Any]:
-    call = "EVALSHA", _FORCE.sha, 1, commands[0][1], "", "", *_words(commands)
+    keys = _keys(commands)
+    call = "EVALSHA", _FORCE.sha, len(keys), *keys, "", "", *_words(commands)
     (replies,) = link.write([call], once=once)
     for reply in replies:
         if isinstance(reply, Exception):
@@ -32,7 +33,15 @@ def force(link: Link, commands: Sequence[Command], *, once: bool) -> list[Any]:
 
 def slice_command(state: bytes, owner: bytes, serial: int, encoded: Iterable[Buffer]) -> Command:
     """What takes the place of a slice's transaction, with the same checks and the same reply."""
-    return "EVAL", _FORCE.source, 1, state, owner, serial, *_words(_decoded(encoded))
+    commands = list(_decoded(encoded))
+    keys = state, *_keys(commands)
+    return "EVAL", _FORCE.source, len(keys), *keys, owner, serial, *_words(commands)
+
+
+def _keys(commands: Iterable[Sequence[Any]]) -> set[bytes]:
+    """A script must declare them, or a cluster may refuse it halfway."""
+    places = {b"MSET": slice(1, None, 2), b"UNLINK": slice(1, None)}
+    return {key for command in commands for key in command[places.get(command[0], slice(1, 2))]}
 
 
 def _words(commands: Iterable[Sequence[Any]]) -> Iterator[Any]:

@@ -11,6 +11,7 @@ from streamsim.engine.protocol.overdraft import Overdraft
 from streamsim.engine.protocol.writer import Writer
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import DamageError, LogLostError, RetryableError, UnavailableError
+from streamsim.events.table import TABLE_EVENTS
 from streamsim.format.definition import Definition
 from streamsim.format.positions import START, Furthest, order
 from streamsim.format.state import Checkpoint, Halt, State, stages
@@ -19,7 +20,7 @@ from streamsim.store.catalog import Catalog
 from streamsim.store.fence import Fence, fenced
 from streamsim.store.lease import Lease, LeaseLostError
 from streamsim.store.link import BrokenSessionError
-from streamsim.store.log import Log
+from streamsim.store.log import Log, backlog
 from streamsim.store.shard import Shard
 
 _MOST_BREAKS = 4
@@ -152,6 +153,8 @@ class Turn:
         most_events = min(consumer.tuning.batch_events, self._writer.reviewer.most_events)
         if batch := self._intake.next_batch(most_events, block_ms, until):
             consumer.furthest.note(batch.position, batch.checksum)
+            if batch.logged >= TABLE_EVENTS:
+                batch.waiting = max(0, backlog(self._log.extent(), self.state) - batch.logged)
             self.apply(batch)
             consumer.untrimmed += batch.logged
             if consumer.untrimmed > _TIDY_EVENTS:

@@ -48,6 +48,8 @@ class Batch:
     """Plain events that are not in `tables` yet."""
     needs_spacer: bool = False
     """It has an entry that should leave the log soon, and no spacer after that."""
+    waiting: int = 0
+    """The events in the log after it. They are counted only for a large batch."""
     started: float = 0.0
     """When its first entry was taken up, on the monotonic clock."""
 

@@ -34,7 +34,7 @@ class Reviewer:
         self._shard, self._settings, self._tuning, self._mirror = shard, settings, tuning, mirror
         self._memory = health.memory(shard.link) or _UNTOLD
         self._due = 0.0 if self._memory.free_bytes <= 0 else time.monotonic() + _REST_SECONDS
-        self._started = 0.0
+        self._started, self._catching_up = 0.0, False
         self._reviewed: object = None  # what the last review between batches went by
         # A batch is reviewed if it passes either of these, as the first does.
         self._meetings_left, self._most_degree = -1.0, dict.fromkeys(settings.kinds, 0.0)
@@ -44,14 +44,16 @@ class Reviewer:
         """How large a batch there was room for, at the last look."""
         return max(100, self._memory.headroom_bytes // self._shard.sharing // _EVENT_BYTES)
 
-    def review_batch(self, plan: Plan) -> None:
-        """Add to a plan the features that must be widened with it."""
+    def review_batch(self, plan: Plan, waiting: int) -> None:
+        """Add to a plan the features that must be widened with it. So many events follow it."""
+        self._catching_up = waiting > 0
         if plan.erased:  # what was erased may have been wide
             self._due = 0.0
         elif self._stands_out(plan):
             self._memory = health.memory(self._shard.link) or _UNTOLD
             outlooks, budget_bytes = self._look(plan, self._read_foreseen())
-            wide = choice.widen(outlooks, budget_bytes, self._tuning)
+            growth = 1 + waiting / max(1, plan.state.ratings)
+            wide = choice.widen(outlooks, budget_bytes, self._tuning, growth)
             self._settle(plan, outlooks, wide, budget_bytes)
 
     def review_between_batches(self) -> Plan | None:
@@ -66,7 +68,8 @@ class Reviewer:
             self._reviewed = facts
             outlooks, budget_bytes = self._look(plan, foreseen)
             wide = choice.widen(outlooks, budget_bytes, self._tuning)
-            if all(map(np.array_equal, wide, (each.wide for each in outlooks))):
+            same = all(map(np.array_equal, wide, (each.wide for each in outlooks)))
+            if same and not self._catching_up:
                 wide = choice.narrow(outlooks, budget_bytes, self._tuning)
             self._settle(plan, outlooks, wide, budget_bytes)
         self.rest()
@@ -97,8 +100,9 @@ class Reviewer:
         for kind, names in zip(self._settings.kinds, foreseen, strict=True):
             features, outlook = populations[kind.other], Outlook.of(kind, totals, shards)
             before = Rows(counts[kind], counts[kind.other], outlook.after.widths, shards)
-            wide = features.wide[: features.issued]
-            outlooks.append(Outlook(before, outlook.after, wide, _among(features, names)))
+            wide, held = features.wide[: features.issued], _among(features, names)
+            new_cells = _most_new_cells(plan, kind, outlook.after, wide | held)
+            outlooks.append(Outlook(before, outlook.after, wide, held, new_cells))
 
         stored = sum(each.before.size_bytes(each.wide) for each in outlooks)
         coming = ratings_bytes(len(plan.changes), *map(len, plan.new_names)) + plan.changes.nbytes
@@ -129,6 +133,12 @@ def _gains(plan: Plan, kind: Kind, totals: list[Array]) -> Array:
     changes = plan.changes
     gains = (changes["new"] > UNSEEN).astype(int) - (changes["old"] > UNSEEN)
     return np.bincount(changes[kind.noun], gains, len(totals[kind]))
+
+
+def _most_new_cells(plan: Plan, kind: Kind, rows: Rows, wide: Array) -> float:
+    """An entity in the batch gains no more partners than there are, and each gains it in turn."""
+    met = (rows.degrees * ~wide)[plan.changes[kind.other.noun]]
+    return 2 * float(np.bincount(plan.changes[kind.noun], met).clip(max=rows.entities).sum())
 
 
 def _among(features: Population, names: list[bytes]) -> Array:

@@ -67,7 +67,7 @@ class Writer:
     def apply(self, batch: Batch) -> None:
         self._serial = None
         plan = resolve(batch, self._definition, self._mirror, self._look_up_erased)
-        self.reviewer.review_batch(plan)
+        self.reviewer.review_batch(plan, batch.waiting)
         self._start(plan)
 
     def move_features(self) -> None:

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Run commands as a transaction would, although memory is full.
--- KEYS: a key in the same slot as theirs; for a slice, the shard's state
+-- KEYS: for a slice, the shard's state; then all that the commands use
 -- ARGV: for a slice, the owner and the serial that the state must have, else '' twice; then each
 -- command, as a count of words and the words
 -- Returns: their replies, or nil if the state has another owner or serial, or has halted.
