@@ -41,10 +41,17 @@ def after_loading(
     ) as space:
         for events in ratings.batches(LOGGED_AT_ONCE):
             space.rate_many(events)
-        with dialogue(python("-m", __name__, server.url)) as ask:
-            ask("start")
+        with worker(server) as usage:
             space.wait(timeout=ours.WAIT_SECONDS, apply=False)
-            yield space, lambda: Usage(*map(float, ask("usage").split()))
+            yield space, usage
+
+
+@contextmanager
+def worker(server: Server) -> Iterator[Callable[[], Usage]]:
+    """Gives a function that reads the usage so far."""
+    with dialogue(python("-m", __name__, server.url)) as ask:
+        ask("start")
+        yield lambda: Usage(*map(float, ask("usage").split()))
 
 
 def _usage() -> Usage:
@@ -63,12 +70,12 @@ def _main(url: str) -> None:
     from streamsim.engine.warmup import warm_up
 
     warm_up()
-    worker = streamsim.Worker(streamsim.connect(url, ours.SPACE))
-    thread, start = threading.Thread(target=worker.run), _usage()
+    running = streamsim.Worker(streamsim.connect(url, ours.SPACE))
+    thread, start = threading.Thread(target=running.run), _usage()
     thread.start()
     for _ in sys.stdin:
         print(*(now - then for now, then in zip(_usage(), start, strict=True)), flush=True)
-    worker.stop()
+    running.stop()
     thread.join()
 
 

@@ -31,6 +31,9 @@ class Server:
     def used_bytes(self) -> int:
         return int(self.client.info("memory")["used_memory"])
 
+    def peak_bytes(self) -> int:
+        return int(self.client.info("memory")["used_memory_peak"])
+
     def sent_bytes(self) -> int:
         return int(self.client.info("stats")["total_net_output_bytes"])
 
@@ -42,14 +45,14 @@ def binary() -> str:
 
 
 @contextmanager
-def start(*, durable: bool) -> Iterator[Server]:
+def start(*, durable: bool, limit_bytes: int = 0) -> Iterator[Server]:
     """Run an empty server until the block ends. A durable one syncs every write to disk."""
     with TemporaryDirectory(prefix="bench-") as name:
         folder = Path(name)
         socket, log = folder / "socket", folder / "log"
         command = [binary(), "--port", "0", "--unixsocket", str(socket), "--dir", name]
         command += ["--save", "", "--appendonly", "yes" if durable else "no"]
-        command += ["--appendfsync", "always"]
+        command += ["--appendfsync", "always", "--maxmemory", str(limit_bytes)]
         url = f"unix://{socket}"
         with (
             background(command, log) as process,

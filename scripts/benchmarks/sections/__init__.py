@@ -14,6 +14,7 @@ from benchmarks.sections import (
     growth,
     http,
     ingest,
+    large,
     load,
     lookups,
     overlap,
@@ -22,6 +23,7 @@ from benchmarks.sections import (
     release,
     shards,
     startup,
+    wide,
     writes,
 )
 
@@ -47,7 +49,11 @@ ONCE: dict[str, Callable[[bool], Iterator[Result]]] = {
 }
 
 # These are long, and run only when named. The first argument is the scale.
-ON_REQUEST: dict[str, Callable[[float, bool], Iterator[Result]]] = {"growth": growth.run}
+ON_REQUEST: dict[str, Callable[[float, bool], Iterator[Result]]] = {
+    "growth": growth.run,
+    "wide": wide.run,
+    "large": large.run,
+}
 
 DEFAULT = list(PER_DATASET | ONCE)
 NAMES = [*DEFAULT, *ON_REQUEST]
