@@ -29,6 +29,10 @@ class BusyError(UnavailableError):
     """Redis is there, but is loading its data or running someone's long script."""
 
 
+class LostReplyError(UnavailableError):
+    """Redis was sent a write, and the connection broke before it answered."""
+
+
 class OvertakenError(RetryableError):
     """The space changed under a long job in a way that the job cannot follow."""
 

@@ -26,6 +26,8 @@ class Usage(NamedTuple):
     seconds: float
     cpu_seconds: float
     peak_bytes: float
+    resident_bytes: float
+    """At its peak, with what the start-up took."""
 
 
 @contextmanager
@@ -55,7 +57,7 @@ def worker(server: Server) -> Iterator[Callable[[], Usage]]:
 
 
 def _usage() -> Usage:
-    return Usage(time.perf_counter(), time.process_time(), _peak_bytes())
+    return Usage(time.perf_counter(), time.process_time(), _peak_bytes(), _peak_bytes())
 
 
 def _peak_bytes() -> int:
@@ -72,6 +74,7 @@ def _main(url: str) -> None:
     warm_up()
     running = streamsim.Worker(streamsim.connect(url, ours.SPACE))
     thread, start = threading.Thread(target=running.run), _usage()
+    start = start._replace(resident_bytes=0)
     thread.start()
     for _ in sys.stdin:
         print(*(now - then for now, then in zip(_usage(), start, strict=True)), flush=True)

@@ -10,8 +10,8 @@ from streamsim.cli.command import Command
 COMMANDS = {
     "demo": ["demo"],
     "loading": ["create", "load", "estimate", "label"],
-    "writes": ["rate", "unrate"],
-    "lookups": ["similarity", "stats", "explain", "neighbors", "ratings"],
+    "writes": ["rate", "unrate", "expire"],
+    "lookups": ["similarity", "stats", "explain", "watch", "neighbors", "ratings"],
     "recommendations": ["predict", "recommend"],
     "hiding": ["hide", "unhide"],
     "evaluate": ["evaluate"],

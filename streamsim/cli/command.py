@@ -21,7 +21,7 @@ from typer import Option, Typer
 
 from streamsim.cli.options import SignedNumber
 from streamsim.cli.output import Report
-from streamsim.cli.repeats import CommandRefusingRepeats
+from streamsim.cli.single import SingleValueCommand
 from streamsim.client.space import connect
 from streamsim.errors import InputError, quote
 from streamsim.events.precision import NUMBER
@@ -50,7 +50,7 @@ class Command:
         callback.__signature__ = Signature(self._parameters())  # type: ignore[attr-defined]
         register = app.command(
             self._function.__name__,
-            cls=CommandRefusingRepeats,
+            cls=SingleValueCommand,
             help=self._function.__doc__,
             context_settings={"ignore_unknown_options": self._takes_negatives},
         )
@@ -116,9 +116,22 @@ def _settings(
         str | None, Option(help="The lowest and highest rating.", metavar="LOW,HIGH")
     ] = None,
     shards: Annotated[int | None, Option(help="Parts to divide the pairs into.")] = None,
+    window: Annotated[
+        str | None, Option(help="Keep only this much before the newest event, as in 30d.")
+    ] = None,
+    repeats: Annotated[
+        str | None, Option(help="What a further rating of an item does.", metavar="replace|add")
+    ] = None,
 ) -> dict[str, Any]:
     ends = None if scale is None else _parse_scale(scale)
-    return {"compare": compare, "decimals": decimals, "scale": ends, "shards": shards}
+    return {
+        "compare": compare,
+        "decimals": decimals,
+        "scale": ends,
+        "shards": shards,
+        "window": window,
+        "repeats": repeats,
+    }
 
 
 def _hints(

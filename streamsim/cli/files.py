@@ -46,7 +46,7 @@ def read_for_new_space(
     files: list[Path], changes: Requested, hints: Hints, skip_bad: bool
 ) -> tuple[Ratings, Settings]:
     """Returns the ratings, with the settings that hold them."""
-    settings, named = Settings().changed(changes), changes.get("decimals") is not None
+    settings, named = Settings.new(changes), changes.get("decimals") is not None
     precision = replace(settings.precision, rounding=Rounding.ANY if named else Rounding.SLIGHT)
     ratings = read(files, precision, not named, hints, skip_bad)
     return ratings, replace(settings, decimals=ratings.precision.decimals)

@@ -10,6 +10,7 @@ SignedNumber = Annotated[str, "an argument that may start with a minus, without 
 
 # Writing
 Wait = Annotated[bool, Option(help="Wait until it is visible, applying it if no worker does.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out bad rows, and take the rest.")]
 
 # Comparing

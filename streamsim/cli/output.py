@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from streamsim.client.results import plain
 from streamsim.client.space import Space
+from streamsim.errors import InputError
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _PIPE_COLUMNS = 10_000  # so wide that no row is wrapped
@@ -30,7 +31,7 @@ class Report:
 
     def print(self, as_json: bool) -> None:
         if as_json:
-            print(json.dumps(plain(self._data)))
+            print(json.dumps(plain(self._data)), flush=True)
         else:
             show(*self._parts)
         if self._exit_code:
@@ -54,6 +55,12 @@ def show(*parts: str | Table) -> None:
 
 def note(message: str) -> None:
     print(*map(text, message.split("\n")), sep="\n", file=sys.stderr)
+
+
+def confirm(question: str) -> None:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InputError("nothing was deleted; answer y, or pass --yes")
 
 
 def text(value: object) -> str:

@@ -1,18 +1,17 @@
 """Bringing events into a space in bulk."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from streamsim.client.producer import Producer
+from streamsim.client.producer import Part, Producer, as_parts
 from streamsim.client.waiting import Waiter
 from streamsim.engine.choice import foresee
 from streamsim.events.columns import Array
 from streamsim.events.ids import KINDS
 from streamsim.events.settings import Settings
-from streamsim.events.table import Events
 from streamsim.format import erasures
 from streamsim.store import foresight, health
 from streamsim.store.catalog import Catalog
@@ -67,20 +66,34 @@ class Loader:
         times = (erasures.times(definition.secrets, k, ratings.names(k), look_up) for k in KINDS)
         return sum(int((erased_ms != erasures.NEVER).sum()) for erased_ms in times)
 
-    def log(
-        self, ratings: "Ratings", settings: Settings, on_progress: Callable[[int], None]
-    ) -> str:
-        """Log checked ratings, at the pace at which they are applied. Returns the last position."""
+    def count_duplicates(self) -> int:
+        """The events that have been skipped so far, because their key had been used."""
+        return self._catalog.shards(self._catalog.existing())[0].read_state().duplicates
 
-        def counted(tables: Iterable[Events]) -> Iterator[Events]:
+    def log(
+        self,
+        ratings: "Ratings",
+        settings: Settings,
+        on_progress: Callable[[int], None],
+        *,
+        again: bool = False,
+    ) -> str:
+        """Log checked ratings, at the pace at which they are applied. Returns the last position.
+
+        Each file's key is its content, so that rows which were loaded before are skipped.
+        """
+
+        def counted() -> Iterator[Part]:
             done = 0
-            for table in tables:
-                yield table
-                on_progress(done := done + len(table.rows))
+            for rows in ratings.files():
+                key = b"" if again else b"load:" + ratings.digest(rows)
+                for table, part in as_parts(ratings.tables(rows), len(rows), key):
+                    yield table, part
+                    on_progress(done := done + len(table.rows))
 
         waiter = self._waiter
         self._catalog.ensure(settings)
         if ratings.count <= waiter.tuning.batch_events:  # then nothing would be read twice
             waiter.tuning = replace(waiter.tuning, cache_bytes=0)
         wait = partial(waiter.wait, None, None, True)
-        return self._producer.rate_paced(counted(ratings.tables()), settings.decimals, wait)
+        return self._producer.rate_paced(counted(), settings.decimals, wait)

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from streamsim.client.room import events_that_fit
 from streamsim.engine.tuning import Tuning
-from streamsim.errors import OverloadedError, RetryableError
+from streamsim.errors import InputError, OverloadedError, RetryableError
 from streamsim.events.ids import Id, Kind, to_name
 from streamsim.events.precision import Precision, Rounding
 from streamsim.events.settings import Settings
@@ -16,6 +16,7 @@ from streamsim.events.times import Timestamp, now_ms, to_ms
 from streamsim.format import entries
 from streamsim.format.definition import Definition
 from streamsim.format.positions import START
+from streamsim.format.receipts import Key
 from streamsim.store.catalog import Catalog
 from streamsim.store.log import Log, backlog
 
@@ -23,6 +24,18 @@ MAX_BACKLOG = 5_000_000
 """About 120 MB of log, and the work of a minute or a few."""
 
 _RECHECK_SECONDS = 1.0
+
+
+Part: TypeAlias = tuple[Events, Key | None]
+"""A table of a write."""
+
+
+def as_parts(tables: Iterable[Events], rows: int, key: bytes) -> Iterator[Part]:
+    """Of one write, which has so many rows in all."""
+    first = 0
+    for table in tables:
+        yield table, Key(key, first, 0 if len(table.rows) == rows else rows) if key else None
+        first += len(table.rows)
 
 
 class _Admission(NamedTuple):
@@ -43,7 +56,7 @@ class Producer:
         self._log = Log(catalog)
         self._admitted: _Admission | None = None
 
-    def rate(self, user: Id, item: Id, rating: object, timestamp: Timestamp) -> str:
+    def rate(self, user: Id, item: Id, rating: object, timestamp: Timestamp, key: bytes) -> str:
         admitted = self._recently_admitted()
         definition = admitted.definition if admitted else self._catalog.read()
         precision = admitted.precision if admitted else self._catalog.precision(definition)
@@ -51,18 +64,29 @@ class Producer:
         if definition and definition.rounding is not precision.rounding:
             # The worker may not round as far as we were asked to.
             rating = precision.to_rating(steps)
-        return self._append(_plain(user, item, str(rating), timestamp))
+        return self._append(_plain(user, item, str(rating), timestamp), key)
 
-    def unrate(self, user: Id, item: Id, timestamp: Timestamp) -> str:
-        return self._append(_plain(user, item, None, timestamp))
+    def unrate(self, user: Id, item: Id, timestamp: Timestamp, key: bytes) -> str:
+        return self._append(_plain(user, item, None, timestamp), key)
 
     def erase(self, kind: Kind, id: Id) -> str:
-        if self._log.extent().last == START:
-            self._catalog.existing()  # a mistyped space must not seem to have erased anyone
         name = to_name(id)
-        if not self._recently_admitted():
-            self._require_short_backlog(self._catalog.ensure())  # memory may be full
+        self._admit_removal()
         return self._log.append_erasure(kind, name)
+
+    def expire(self, before: Timestamp) -> str:
+        if before is None:
+            raise InputError("expire needs a time; use Unix seconds or ISO 8601")
+        cutoff_ms = entries.check_cutoff(before, self._catalog.link.now_ms())
+        self._admit_removal()
+        return self._log.append_even_if_full(entries.expiry(cutoff_ms))
+
+    def _admit_removal(self) -> None:
+        """Memory may be full."""
+        if self._log.extent().last == START:
+            self._catalog.existing()  # a mistyped space must not seem to have lost anything
+        if not self._recently_admitted():
+            self._require_short_backlog(self._catalog.ensure())
 
     def precision(self) -> tuple[Precision, bool]:
         """What ratings are held to, and whether it is for the first of them to choose decimals."""
@@ -70,19 +94,20 @@ class Producer:
         precision = self._catalog.precision(definition)
         return precision, definition is None and precision.rounding is Rounding.SLIGHT
 
-    def rate_tables(self, tables: Iterable[Events], decimals: int) -> str:
+    def rate_tables(self, tables: Iterable[Events], decimals: int, key: bytes = b"") -> str:
         """Log tables of events, once all of them have passed their checks."""
         tables = list(tables)
-        if tables and not self._recently_admitted(sum(len(table.rows) for table in tables)):
+        rows = sum(len(table.rows) for table in tables)
+        if tables and not self._recently_admitted(rows):
             self.admit(replace(self._catalog.proposed, decimals=decimals), tables)
-        return self._append_tables(tables, decimals)
+        return self._append_tables(as_parts(tables, rows, key), decimals)
 
-    def rate_paced(self, tables: Iterable[Events], decimals: int, wait: Callable[[], None]) -> str:
+    def rate_paced(self, parts: Iterable[Part], decimals: int, wait: Callable[[], None]) -> str:
         """Log any number of checked tables, calling `wait` whenever the backlog grows long."""
 
-        def paced() -> Iterator[Events]:
+        def paced() -> Iterator[Part]:
             limit, unchecked = min(self._max_backlog // 2, Tuning.batch_events), 0
-            for table in tables:
+            for table, key in parts:
                 if unchecked + len(table.rows) > limit or not unchecked:
                     if self._backlog(self._catalog.ensure()) + len(table.rows) > limit // 2:
                         wait()
@@ -93,15 +118,15 @@ class Producer:
                         self.admit()
                     unchecked = 0
                 unchecked += len(table.rows)
-                yield table
+                yield table, key
 
         return self._append_tables(paced(), decimals)
 
-    def _append_tables(self, tables: Iterable[Events], decimals: int) -> str:
+    def _append_tables(self, parts: Iterable[Part], decimals: int) -> str:
         position, logged = None, 0
         try:
-            for table in tables:
-                position = self._log.append_table(table, decimals)
+            for table, key in parts:
+                position = self._log.append_table(table, decimals, key)
                 logged += len(table.rows)
                 self._room -= len(table.rows)
         except RetryableError as error:
@@ -141,11 +166,11 @@ class Producer:
         recent = admitted and self._room >= events and time.monotonic() < admitted.until
         return admitted if recent else None
 
-    def _append(self, fields: entries.Fields) -> str:
+    def _append(self, fields: entries.Fields, key: bytes) -> str:
         if not self._recently_admitted():
             self.admit()
         self._room -= 1
-        return self._log.append(fields)
+        return self._log.append(entries.keyed(fields, Key(key)) if key else fields)
 
 
 def _plain(user: Id, item: Id, rating: str | None, timestamp: Timestamp) -> entries.Fields:

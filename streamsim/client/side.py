@@ -15,6 +15,7 @@ from streamsim.query.ranking import Selection
 from streamsim.query.scoring import Comparison
 from streamsim.query.search import Match, search
 from streamsim.query.view import Viewer
+from streamsim.query.watch import Watch
 from streamsim.store import display
 from streamsim.store.catalog import Catalog
 
@@ -23,7 +24,7 @@ class Side:
     def __init__(self, kind: Kind, catalog: Catalog, viewer: Viewer) -> None:
         self.kind = kind
         self._catalog = catalog
-        self._run = viewer.run
+        self._viewer, self._run = viewer, viewer.run
 
     def similarity(self, a: Id, b: Id, metric: str = "pearson", min_overlap: int = 1) -> Similarity:
         """The plain measure of one pair. If it is undefined, `.reason` says why."""
@@ -37,6 +38,11 @@ class Side:
         asked = Comparison.of(metric, min_overlap)
         names, indexes = pair_queries.check_pairs(pairs)
         return self._run(pair_queries.similarities, self.kind, names, indexes, asked)
+
+    def watch(self, a: Id, b: Id, metric: str = "pearson", min_overlap: int = 1) -> Watch:
+        """An iterator that gives `similarity` now, and then waits for each change in it."""
+        asked = Comparison.of(metric, min_overlap)
+        return Watch(self._viewer, self.kind, to_name(a), to_name(b), asked)
 
     def stats(self, a: Id, b: Id, ddof: int = 1) -> Stats:
         """Figures over the shared ratings: a sample's as in R, or with `ddof=0` a population's."""

@@ -13,7 +13,7 @@ from streamsim.errors import InputError
 from streamsim.events import table
 from streamsim.events.fitting import fitted
 from streamsim.events.ids import Id, Kind, to_name
-from streamsim.events.options import Ids, choice, kind_named, number, whole
+from streamsim.events.options import Ids, choice, kind_named, number, to_key, whole
 from streamsim.events.settings import Requested, Settings
 from streamsim.events.times import Timestamp
 from streamsim.format.rejections import Rejection
@@ -49,8 +49,8 @@ def connect(
 
     `url` is a Redis URL, a folder for a private server's data, or "memory://". `None` means
     `STREAMSIM_URL`, or else a per-user folder. The settings (`compare`, `decimals`, `scale`,
-    `shards`) are fixed by the first write; one that is left out takes its stored value.
-    Writes are refused for now while `max_backlog` events are waiting to be applied.
+    `shards`, `window`, `repeats`) are fixed by the first write; one that is left out takes its
+    stored value. Writes are refused for now while `max_backlog` events wait to be applied.
     """
     catalog = Catalog(open_server(url), space, settings)
     health.await_ready(catalog.link)
@@ -116,29 +116,47 @@ class Space:
         """Fix the settings now. Harmless if the space exists with the same ones."""
         return self._producer.admit().settings
 
-    def rate(self, user: Id, item: Id, rating: float | str, timestamp: Timestamp = None) -> str:
-        """Log a rating, which replaces any earlier one. Returns its position in the log."""
-        return self._producer.rate(user, item, rating, timestamp)
+    def rate(
+        self,
+        user: Id,
+        item: Id,
+        rating: float | str,
+        timestamp: Timestamp = None,
+        *,
+        key: Id | None = None,
+    ) -> str:
+        """Log a rating, which replaces any earlier one or adds to it. Returns its position.
 
-    def rate_many(self, rows: Iterable[Sequence[Any]] | Any) -> str:
+        A second write with the same `key`, within 24 hours, changes nothing.
+        """
+        return self._producer.rate(user, item, rating, timestamp, to_key(key))
+
+    def rate_many(self, rows: Iterable[Sequence[Any]] | Any, *, key: Id | None = None) -> str:
         """Log `(user, item, rating[, timestamp])` rows, or a pandas, Polars or Arrow table.
 
         If any row is invalid, none is logged. Returns the position of the last.
         """
-        precision, choose = self._producer.precision()
+        (precision, choose), text = self._producer.precision(), to_key(key)
         if hasattr(rows, "columns") or hasattr(rows, "__arrow_c_stream__"):
             from streamsim.files.frames import from_frame
 
             ratings = from_frame(rows, precision, choose)
-            return self._producer.rate_tables(ratings.tables(), ratings.precision.decimals)
+            return self._producer.rate_tables(ratings.tables(), ratings.precision.decimals, text)
         if choose:
             rows = list(table.each_row(rows))
             precision = fitted(precision, table.distinct_ratings(rows))
-        return self._producer.rate_tables(table.from_tuples(rows, precision), precision.decimals)
+        tables = table.from_tuples(rows, precision)
+        return self._producer.rate_tables(tables, precision.decimals, text)
 
-    def unrate(self, user: Id, item: Id, timestamp: Timestamp = None) -> str:
+    def unrate(
+        self, user: Id, item: Id, timestamp: Timestamp = None, *, key: Id | None = None
+    ) -> str:
         """Log the removal of a rating. Returns its position in the log."""
-        return self._producer.unrate(user, item, timestamp)
+        return self._producer.unrate(user, item, timestamp, to_key(key))
+
+    def expire(self, before: Timestamp) -> str:
+        """Remove all that is older than a time in the past, and ignore older events from now on."""
+        return self._producer.expire(before)
 
     def erase_user(self, id: Id) -> str:
         """Forget a user entirely. Logged like any event; older ones that follow are dropped."""
@@ -256,7 +274,8 @@ class Space:
     ) -> Settings:
         """Recompute everything from the ratings, perhaps with other settings, while in use.
 
-        `scale=()` lifts the scale. `force` goes on even if damage has lost some ratings.
+        `scale=()` lifts the scale, and `window="none"` the window. `force` goes on even if damage
+        has lost some ratings, and lets `repeats` change.
         """
         from streamsim.operations.rebuild import rebuild
 

@@ -4,6 +4,7 @@ from functools import cache
 
 from streamsim.engine.protocol.consumer import Consumer
 from streamsim.engine.tuning import Tuning
+from streamsim.format import entries
 from streamsim.store.catalog import Catalog
 from streamsim.store.log import Log
 from streamsim.store.servers import open_server
@@ -11,15 +12,16 @@ from streamsim.store.servers import open_server
 
 @cache
 def warm_up() -> None:
-    """Apply two events in memory, which calls every kernel with the types that real ones do."""
-    catalog = Catalog(open_server("memory://"), "warmup", {})
+    """Apply some events in memory, which calls every kernel with the types that real ones do."""
+    catalog = Catalog(open_server("memory://"), "warmup", {"window": 1})
     definition = catalog.ensure()
-    for user in b"a", b"b":
-        Log(catalog).append([b"user", user, b"item", b"i", b"rating", b"1"])
     consumer = Consumer(catalog, definition, catalog.shards(definition)[0], Tuning())
     with consumer.turn() as turn:
         assert turn
-        turn.apply_next()
+        for ms in 0, 1000:  # the second two expire the first
+            for user in b"a", b"b":
+                Log(catalog).append(entries.plain(user, b"i", "1", ms))
+            turn.apply_next()
 
 
 if __name__ == "__main__":  # fills numba's cache, for the Dockerfile and the test scripts

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from streamsim.errors import InputError
 from streamsim.events.precision import (
     DECIMALS,
-    DEFAULT_DECIMALS,
     MAX_STEPS,
     SLIGHT_SHARE,
     Precision,
@@ -17,7 +16,7 @@ from streamsim.events.precision import (
 
 
 def fitted(precision: Precision, ratings: NDArray[Any]) -> Precision:
-    """With the default decimals if that holds the ratings exactly, else the nearest that can.
+    """With the same decimals if that holds the ratings exactly, else the nearest that can.
 
     >>> fitted(Precision(4), np.array([0.00031, 0.000342])).decimals
     6
@@ -25,13 +24,13 @@ def fitted(precision: Precision, ratings: NDArray[Any]) -> Precision:
     # Those outside the scale will be refused, so they have no say.
     low, high = precision.scale or (-np.inf, np.inf)
     ratings = ratings[np.isfinite(ratings) & (ratings >= low) & (ratings <= high)]
-    most = most_decimals(np.append(ratings, precision.scale or ()))
-    exact = exact_decimals(np.append(ratings, precision.scale or ()))
+    to_hold = np.append(ratings, precision.scale or ())
+    most, exact = most_decimals(to_hold), exact_decimals(to_hold)
     if exact > most:
         _require_slight_rounding(ratings, replace(precision, decimals=most))
         return replace(precision, decimals=most)
     # Large values are counts, which may grow: leave them all the room there is.
-    least = DEFAULT_DECIMALS if most >= DEFAULT_DECIMALS else min(most, 0)
+    least = precision.decimals if most >= precision.decimals else min(most, 0)
     return replace(precision, decimals=max(exact, least))
 
 

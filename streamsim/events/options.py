@@ -1,7 +1,9 @@
 """Checks on the options of a call."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from typing import TypeAlias, TypeVar
+from uuid import UUID
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from streamsim.events.ids import KINDS, Id, Kind, to_name
 Ids: TypeAlias = Iterable[Id] | Id | None
 
 MAX_LABEL_BYTES = 4096
+MAX_KEY_BYTES = 256
 
 _T = TypeVar("_T")
 
@@ -47,6 +50,19 @@ def to_label(label: object) -> bytes:
     if len(text) > MAX_LABEL_BYTES:
         raise InputError(f"the label {quote(label)} is over {MAX_LABEL_BYTES:,} bytes; shorten it")
     return text
+
+
+def to_key(key: object) -> bytes:
+    """A write's key, which is empty if it has none."""
+    if key is None:
+        return b""
+    if isinstance(key, str | int | np.integer | UUID) and not isinstance(key, bool):
+        with suppress(ValueError):
+            if 0 < len(encoded := str(key).encode()) <= MAX_KEY_BYTES:
+                return encoded
+    raise InputError(
+        f"key must be a whole number, or text of 1 to {MAX_KEY_BYTES} bytes, not {quote(key)}"
+    )
 
 
 def to_names(ids: Ids) -> list[bytes] | None:

@@ -9,6 +9,7 @@ from streamsim.errors import InputError, SettingsError, quote
 from streamsim.events.ids import KINDS, Kind
 from streamsim.events.options import choice, whole
 from streamsim.events.precision import DECIMALS, DEFAULT_DECIMALS, Precision, to_decimal
+from streamsim.events.times import Duration, to_seconds
 
 MAX_SHARDS = 256
 
@@ -20,6 +21,8 @@ class Requested(TypedDict, total=False):
     decimals: int | None
     scale: tuple[float, float] | None
     shards: int | None
+    window: Duration | None
+    repeats: str | None
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,17 @@ class Settings:
     """The lowest and highest valid rating."""
     shards: int = 1
     """How many parts the pairs are divided into. Each can have its own worker and server."""
+    window: float | None = None
+    """Only ratings count that are later than the newest event's time, less this many seconds."""
+    repeats: str = "replace"
+    """What a further rating of an item does to its user's last: "replace" it, or "add" to it."""
+
+    @classmethod
+    def new(cls, requested: Mapping[str, Any]) -> "Settings":
+        """Those of a new space. Where repeats add up, `decimals` leaves room for large counts."""
+        settings = cls().changed(requested)
+        counts = settings.adds and not settings.scale and requested.get("decimals") is None
+        return replace(settings, decimals=0) if counts else settings
 
     def __post_init__(self) -> None:
         choice("compare", self.compare, ("users", "items", "both"))
@@ -39,10 +53,28 @@ class Settings:
             object.__setattr__(self, name, whole(name, getattr(self, name), valid[0], valid[-1]))
         if self.scale is not None:
             object.__setattr__(self, "scale", _checked_scale(self.scale))
+        if self.window is not None:  # "none" is how `rebuild` is told to lift it
+            seconds = None if str(self.window) == "none" else to_seconds("window", self.window)
+            object.__setattr__(self, "window", seconds)
+        choice("repeats", self.repeats, ("replace", "add"))
 
     @cached_property
     def kinds(self) -> tuple[Kind, ...]:
         return tuple(kind for kind in KINDS if self.compare in (kind.plural, "both"))
+
+    @cached_property
+    def timed_kind(self) -> Kind:
+        """The features by which amounts are kept, and by which the oldest ratings are found."""
+        return self.kinds[-1].other
+
+    @property
+    def adds(self) -> bool:
+        return self.repeats == "add"
+
+    @property
+    def window_ms(self) -> int:
+        """0 if there is no window."""
+        return round(1000 * (self.window or 0))
 
     @cached_property
     def precision(self) -> Precision:

@@ -1,10 +1,11 @@
 """Event times, as Unix milliseconds."""
 
+import re
 import time
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from streamsim.events.columns import Column, as_numbers, check_distinct, check_r
 from streamsim.events.precision import NUMBER
 
 Timestamp: TypeAlias = float | str | date | None
+Duration: TypeAlias = float | str | timedelta
 
 _Times = TypeVar("_Times", int, NDArray[Any])
 
@@ -27,9 +29,16 @@ Such an event takes effect over all that was logged before it. It ties with a wh
 timestamp of the same second, which may well have been taken after it.
 """
 
+NO_CUTOFF = -(2**62)
+"""In place of a cutoff: nothing has expired."""
+
 MAX_AHEAD_MS = 86_400_000
 EARLIEST_MS = -62_135_596_800_000  # the year 1
 TOO_FAR_AHEAD = "is more than a day ahead; give Unix seconds, not milliseconds, and check the clock"
+
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_DURATION = re.compile(r"(\d+\.?\d*) *(ms|s|min|h|d|w|(?:second|minute|hour|day|week)s?)?")
+_LONGEST_SECONDS = 10**11
 
 
 def now_ms() -> int:
@@ -65,6 +74,27 @@ def to_ms(timestamp: object, now: int) -> int:
     if ms < EARLIEST_MS:
         raise InputError(f"the timestamp {quote(timestamp)} is before the year 1; use Unix seconds")
     return ms
+
+
+def to_seconds(name: str, duration: object) -> float:
+    """Check a duration: seconds, a `timedelta`, or text such as "30d". It is kept to the ms.
+
+    >>> to_seconds("window", "90min"), to_seconds("window", "2 days")
+    (5400.0, 172800.0)
+    """
+    seconds = duration
+    if isinstance(duration, timedelta):
+        seconds = duration.total_seconds()
+    elif isinstance(duration, str) and (match := _DURATION.fullmatch(duration.strip().lower())):
+        unit = next(each for each in _UNIT_SECONDS if (match[2] or "s").startswith(each))
+        seconds = float(match[1]) * _UNIT_SECONDS[unit]
+    is_number = isinstance(seconds, int | float | np.integer | np.floating)
+    if not is_number or seconds is True or not 0.001 <= cast(float, seconds) <= _LONGEST_SECONDS:
+        raise InputError(
+            f"{name} must be a positive number of seconds, or text such as 30d in "
+            f"{', '.join(_UNIT_SECONDS)}, not {quote(duration)}"
+        )
+    return round(float(cast(float, seconds)), 3)
 
 
 def column_to_ms(timestamps: Column, now: int) -> NDArray[np.int64]:

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha1
+from itertools import accumulate, pairwise, starmap
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Any
+from zlib import crc32
 
 import duckdb
 import numpy as np
@@ -97,14 +100,34 @@ class Ratings:
     def names(self, kind: Kind) -> list[bytes]:
         return list(self._codes[kind])
 
-    def chunks(self) -> Iterator[NDArray[np.void]]:
-        self._spool.seek(0)
-        while data := self._spool.read(TABLE_EVENTS * ROW.itemsize):
-            yield np.frombuffer(data, ROW)
+    def files(self) -> list[range]:
+        """The rows of each."""
+        ends = accumulate((reading.ratings for reading in self.readings), initial=0)
+        return list(starmap(range, pairwise(ends)))
 
-    def tables(self) -> Iterator[Events]:
+    def chunks(self, rows: range | None = None) -> Iterator[NDArray[np.void]]:
+        rows = range(self.count) if rows is None else rows
+        for start in rows[::TABLE_EVENTS]:
+            self._spool.seek(start * ROW.itemsize)
+            size = min(TABLE_EVENTS, rows.stop - start) * ROW.itemsize
+            yield np.frombuffer(self._spool.read(size), ROW)
+
+    def digest(self, rows: range) -> bytes:
+        """Of what some rows say, however that was written and whatever was read before them."""
+        digest = sha1(usedforsecurity=False)
+        for chunk in self.chunks(rows):
+            ids = (self._checksums[kind].take(chunk[kind.noun]) for kind in KINDS)
+            for column in *ids, chunk["rating"].copy(), chunk["ms"].copy():
+                digest.update(column.data)
+        return digest.hexdigest().encode()
+
+    @cached_property
+    def _checksums(self) -> list[NDArray[np.uint32]]:
+        return [np.fromiter(map(crc32, codes), np.uint32) for codes in self._codes]
+
+    def tables(self, of: range | None = None) -> Iterator[Events]:
         names = list(self._codes[0]), list(self._codes[1])
-        for chunk in self.chunks():
+        for chunk in self.chunks(of):
             rows = np.empty(len(chunk), EVENT)
             rows["user"], rows["item"], rows["ms"] = chunk["user"], chunk["item"], chunk["ms"]
             rows["steps"] = self.precision.column_to_steps(chunk["rating"])

@@ -11,7 +11,7 @@ from streamsim.events.precision import Precision, Rounding
 from streamsim.events.settings import Settings
 
 FORMAT = 2
-"""Format 1 differs only in what it lacks: wide features, `UNTIMED`, and some fields below."""
+"""Format 1 differs only in what it lacks. `docs/architecture.md` says what that is."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from streamsim.events.ids import KINDS, MAX_ID_BYTES, Kind, all_composed, to_nam
 from streamsim.events.precision import DECIMALS, Precision
 from streamsim.events.table import EVENT, REMOVED, Event, Events
 from streamsim.events.times import UNTIMED, WHEN_LOGGED, to_ms
+from streamsim.format.receipts import Key
 
 Fields: TypeAlias = list[bytes]
 """Alternating names and values, as Redis gives them."""
@@ -19,11 +20,14 @@ Fields: TypeAlias = list[bytes]
 _PACKED_VERSION = b"1"
 _SEPARATOR = b"\xff"  # never part of UTF-8
 _PACKED_FIELDS = [b"packed", b"decimals", b"users", b"items", b"events"]
+_PART = re.compile(rb"(\d{1,18})/(\d{1,18})")
+_CLOCK_SLACK_MS = 1000
 _NEEDED_FIELDS = {
     b"rate": (b"user", b"item", b"rating"),
     b"unrate": (b"user", b"item"),
     b"erase_user": (b"user",),
     b"erase_item": (b"item",),
+    b"expire": (b"before",),
     b"mark": (),
 }
 # Other fields are ignored, but ignoring one of these would change what the producer meant.
@@ -37,9 +41,16 @@ class Erasure(NamedTuple):
     position: str = ""
 
 
+class Expiry(NamedTuple):
+    before_ms: int
+
+
 class Packed(NamedTuple):
     events: Events
     decimals: int
+
+
+Content: TypeAlias = Event | Erasure | Expiry | Packed
 
 
 def size_bytes(fields: Fields) -> int:
@@ -81,6 +92,32 @@ def erasure(kind: Kind, name: bytes) -> Fields:
     return [b"op", b"erase_" + kind.noun.encode(), kind.noun.encode(), name]
 
 
+def expiry(before_ms: int) -> Fields:
+    return [b"op", b"expire", b"before", b"%r" % (before_ms / 1000)]
+
+
+def check_cutoff(before: object, now: int) -> int:
+    """A clock may be a little ahead. Past that, it would have new events ignored for a while."""
+    if (ms := to_ms(before, now)) > now + _CLOCK_SLACK_MS:
+        raise InputError(f"expire takes a time in the past, not {quote(before)}; check the clock")
+    return min(ms, now)
+
+
+def keyed(fields: Fields, key: Key | None) -> Fields:
+    if key is None:
+        return fields
+    part = [b"part", b"%d/%d" % (key.first_row, key.rows)] if key.rows else []
+    return [*fields, b"key", key.text, *part]
+
+
+def key_of(fields: Fields) -> Key | None:
+    if b"key" not in fields[::2]:
+        return None
+    entry = dict(zip(fields[::2], fields[1::2], strict=True))
+    part = is_packed(fields) and _PART.fullmatch(entry.get(b"part", b""))
+    return Key(entry[b"key"], *map(int, part.groups() if part else ())) if entry[b"key"] else None
+
+
 def packed(events: Events, decimals: int) -> Fields:
     users, items = map(_SEPARATOR.join, events.names)
     values = _PACKED_VERSION, b"%d" % decimals, users, items, events.rows.tobytes()
@@ -91,7 +128,7 @@ def is_packed(fields: Fields) -> bool:
     return fields[0] == _PACKED_FIELDS[0]
 
 
-def decode(fields: Fields, logged_ms: int, precision: Precision) -> Event | Erasure | Packed | None:
+def decode(fields: Fields, logged_ms: int, precision: Precision) -> Content | None:
     """Read an entry, or raise `InputError` with the reason to set it aside."""
     if is_packed(fields):
         return _decode_packed(fields)
@@ -100,7 +137,9 @@ def decode(fields: Fields, logged_ms: int, precision: Precision) -> Event | Eras
     if op == b"invalid":  # a source has found it so, and says why
         raise InputError(entry.get(b"reason", op)[:500].decode(errors="replace"))
     if op not in _NEEDED_FIELDS:
-        raise InputError(f"the op {_show(op)} is not rate, unrate, erase_user or erase_item")
+        raise InputError(
+            f"the op {_show(op)} is not rate, unrate, expire, erase_user or erase_item"
+        )
     if 2 * len(entry) != len(fields):
         raise InputError("a field is given twice; log one event in each entry")
     needed = _NEEDED_FIELDS[op]
@@ -110,6 +149,10 @@ def decode(fields: Fields, logged_ms: int, precision: Precision) -> Event | Eras
     check_spelling(entry.keys() - needed)
     if op == b"mark":
         return None
+    if op == b"expire":
+        if b"user" in entry or b"item" in entry:
+            raise InputError("expire is for the whole space; to remove one rating, use unrate")
+        return Expiry(check_cutoff(_text(entry[b"before"]), logged_ms))
     if op.startswith(b"erase"):
         if b"user" in entry and b"item" in entry:
             raise InputError(f"{op.decode()} takes one id; to remove one rating, use unrate")
@@ -131,6 +174,7 @@ def check_spelling(fields: Iterable[bytes]) -> None:
 
 
 def _decode_packed(fields: Fields) -> Packed:
+    fields = fields[: 2 * len(_PACKED_FIELDS)]  # a key may follow
     if fields[::2] != _PACKED_FIELDS or fields[1] != _PACKED_VERSION:
         raise InputError("a packed entry has an unknown version or the wrong fields")
     _, decimals, users, items, data = fields[1::2]

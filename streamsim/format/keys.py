@@ -56,9 +56,13 @@ class ShardKeys:
         self.names = _for_each_kind(prefix, b"names")
         self.totals = _for_each_kind(prefix, b"totals")
         self.routes = _for_each_kind(prefix, b"routes")
+        self.timeline = prefix + b"timeline"
+        self.free = _for_each_kind(prefix, b"free")
         self.wide = _for_each_kind(prefix, b"wide")
         self.foreseen = _for_each_kind(prefix, b"foreseen")
-        # Templates, for an ordinal and for (row, the page's first partner).
+        # Templates: for a day, for an ordinal, and for (row, the page's first partner).
+        self.receipts = prefix + b"receipts:%d"
+        self.amounts = _for_each_kind(prefix, b"a:%d")
         self.ratings = _for_each_kind(prefix, b"r:%d")
         self.wide_list = _for_each_kind(prefix, b"w:%d")
         self.base = _for_each_kind(prefix, b"b:%d:%d")

@@ -37,10 +37,12 @@ def current(stored: bytes) -> NDArray[np.void]:
     return records.compress(records["steps"] != REMOVED)
 
 
-def joined(lists: Sequence[bytes]) -> tuple[NDArray[np.intp], NDArray[np.void]]:
+def joined(
+    lists: Sequence[bytes], record: np.dtype[np.void] = RECORD
+) -> tuple[NDArray[np.intp], NDArray[np.void]]:
     """All the records of several lists: which list each is from, and the records end to end."""
-    owners = np.arange(len(lists)).repeat([len(each) // RECORD.itemsize for each in lists])
-    return owners, np.frombuffer(b"".join(lists), RECORD)
+    owners = np.arange(len(lists)).repeat([len(each) // record.itemsize for each in lists])
+    return owners, np.frombuffer(b"".join(lists), record)
 
 
 def latest_of_many(

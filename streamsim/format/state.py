@@ -6,6 +6,7 @@ from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 from streamsim.events.ids import Kind
+from streamsim.events.times import NO_CUTOFF
 
 
 class Halt(IntEnum):
@@ -46,6 +47,19 @@ class State:
     wide_items: int = 0
     short_of_memory: int = 0
     """1 if more are wide than their sizes alone call for."""
+    cutoff_ms: int = NO_CUTOFF
+    """Whatever is older has expired."""
+    swept_ms: int = NO_CUTOFF
+    """The cutoff at the last sweep."""
+    sweeps: int = 0
+    """How many have freed an ordinal."""
+    free_users: int = 0
+    """The ordinals that wait to be issued again, and likewise `free_items`."""
+    free_items: int = 0
+    duplicates: int = 0
+    """Events that were skipped, because their key had been used."""
+    receipts_day: int = 0
+    """The first day that may have receipts, or 0 if there has never been one."""
 
     @classmethod
     def parse(cls, stored: dict[bytes, bytes]) -> "State":
@@ -62,6 +76,9 @@ class State:
 
     def issued(self) -> tuple[int, int]:
         return self.user_ids, self.item_ids
+
+    def free(self) -> tuple[int, int]:
+        return self.free_users, self.free_items
 
 
 _STATE_FIELDS = [field.name for field in fields(State)]
@@ -83,17 +100,25 @@ class Stage(Enum):
     USER_RATINGS = auto()
     ITEM_RATINGS = auto()
     HISTOGRAM = auto()
+    AMOUNTS = auto()
+    TIMELINE = auto()
+    RECEIPTS = auto()
+    USER_SWEEP = auto()
+    ITEM_SWEEP = auto()
     POSITION = auto()
 
 
-_MOVES = Stage.USER_WIDENING, Stage.ITEM_WIDENING, Stage.USER_NARROWING, Stage.ITEM_NARROWING
+_OF_FORMAT_1 = {
+    *(Stage.JOURNAL, Stage.USER_NAMES, Stage.ITEM_NAMES, Stage.USER_ROWS, Stage.ITEM_ROWS),
+    *(Stage.USER_RATINGS, Stage.ITEM_RATINGS, Stage.HISTOGRAM, Stage.POSITION),
+}
 
 
 def stages(compared: Sequence[Kind]) -> list[Stage]:
     """Those of a space. A stage is stored as its index here, so those of format 1 come first."""
     rows = {Stage.USER_ROWS: Kind.USER, Stage.ITEM_ROWS: Kind.ITEM}
     own = (stage for stage in Stage if stage not in rows or rows[stage] in compared)
-    return sorted(own, key=_MOVES.__contains__)
+    return sorted(own, key=lambda stage: stage not in _OF_FORMAT_1)
 
 
 class Cursor(NamedTuple):

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from streamsim.engine.protocol.intake import Intake
@@ -13,8 +14,8 @@ from streamsim.format.state import Halt
 from streamsim.operations import backup_file, copying
 from streamsim.operations.backup_file import Header
 from streamsim.operations.replacing import replacing
-from streamsim.operations.snapshot import Snapshot, read_erased
-from streamsim.store import display
+from streamsim.operations.snapshot import Snapshot, read_erased, read_receipts
+from streamsim.store import display, sources
 from streamsim.store.catalog import Catalog
 from streamsim.store.hashes import scan_hash
 from streamsim.store.log import Log
@@ -25,7 +26,9 @@ def backup(catalog: Catalog, path: Path, apply_log: Callable[[], None]) -> int:
     """Returns the number of ratings written."""
     if path.is_file() and path.stat().st_size and not backup_file.is_backup(path):
         raise InputError(f"{path} exists and is not a backup; choose another name, or remove it")
-    copy = _stored
+    copy: Callable[..., tuple[Header, Iterable[Events]]] = partial(
+        _stored, noted=sources.noted(catalog)
+    )
     try:
         apply_log()
     except (DamageError, LogLostError, OverloadedError):
@@ -53,10 +56,12 @@ def _has_halted(catalog: Catalog, definition: Definition, path: Path) -> bool:
 
 
 def _stored(
-    catalog: Catalog, definition: Definition, shard: Shard
+    catalog: Catalog, definition: Definition, shard: Shard, noted: tuple[dict[str, int], str]
 ) -> tuple[Header, Iterable[Events]]:
+    """`noted` has the sources' fields, and the position that amounts and receipts go up to."""
+    fields, until = noted
     # The marks come first. A restore takes a backup that has an id's mark to be free of that id.
-    erased = read_erased(shard)
+    erased, snapshot = read_erased(shard), Snapshot(shard, definition)
     header = Header(
         definition.settings,
         definition.rounding,
@@ -64,8 +69,11 @@ def _stored(
         erased,
         [scan_hash(catalog.link, catalog.keys.labels[kind]) for kind in KINDS],
         [list(display.hidden(catalog, kind)) for kind in KINDS],
+        snapshot.state.cutoff_ms,
+        read_receipts(shard, until),
+        fields,
     )
-    return header, Snapshot(shard, definition.precision).whole_tables()
+    return header, snapshot.whole(snapshot.events(until))
 
 
 def _stored_and_waiting(
@@ -79,16 +87,17 @@ def _stored_and_waiting(
         state = shard.read_state()
         start = copying.sound_until(catalog, definition, shard, state)
         checksum = state.checksum if start == state.position and log.continues(state) else None
-        header, tables = _stored(catalog, definition, shard)
-        reference = Reference(definition, header.erased, tables)
+        header, tables = _stored(catalog, definition, shard, ({}, start))
+        reference = Reference(definition, header.erased, header.cutoff_ms, tables)
+        fields, last = sources.noted(catalog)
         try:
-            for batch in Intake(log, start, checksum, definition.precision).replay(
-                log.extent().last
-            ):
+            for batch in Intake(log, shard, start, checksum, definition.precision).replay(last):
                 reference.apply(batch)
+                header.receipts.extend(batch.receipts)
                 for kind, name, _, _ in batch.erasures:
                     header.labels[kind].pop(name, None)
                     header.hidden[kind] = [each for each in header.hidden[kind] if each != name]
         except LogLostError:
             raise OvertakenError("the backup stalled, and the log moved on; try again") from None
-    return header._replace(erased=reference.erased), reference.events().tables()
+    header = header._replace(erased=reference.erased, cutoff_ms=reference.cutoff_ms, sources=fields)
+    return header, reference.events().tables()

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Annotated, Any, BinaryIO, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
+from msgspec import Meta
 
 from streamsim.errors import FormatError, InputError
 from streamsim.events.ids import KINDS, to_name
@@ -18,10 +19,14 @@ from streamsim.events.options import to_label
 from streamsim.events.precision import Rounding
 from streamsim.events.settings import Settings
 from streamsim.events.table import EVENT, REMOVED, Events
-from streamsim.events.times import EARLIEST_MS, plain_ms
+from streamsim.events.times import EARLIEST_MS, NO_CUTOFF, plain_ms
+from streamsim.format.positions import START
+from streamsim.format.receipts import Receipt
 from streamsim.operations.snapshot import count_ratings, valid_steps
 
-VERSION = 1
+VERSION = 2
+"""Version 1 differs only in what it lacks: some settings, and the header's last fields."""
+
 MOST_HEADER_BYTES = 400_000_000
 MOST_TABLE_BYTES = 160_000_000
 """A full table of the longest ids, with every character escaped."""
@@ -35,6 +40,10 @@ _UNREADABLE = OSError, EOFError, zlib.error, msgspec.DecodeError
 _MISSHAPEN = ValueError, LookupError, TypeError, OverflowError, RecursionError, MemoryError
 
 
+_Time: TypeAlias = Annotated[int, Meta(ge=-_FURTHEST_MS, le=_FURTHEST_MS)]
+_Digest: TypeAlias = Annotated[str, Meta(pattern="^[0-9a-f]{24}$")]
+
+
 class Header(NamedTuple):
     """All but the ratings. Each pair of lists is indexed by kind."""
 
@@ -44,6 +53,9 @@ class Header(NamedTuple):
     erased: dict[bytes, bytes]
     labels: list[dict[bytes, bytes]]
     hidden: list[list[bytes]]
+    cutoff_ms: int
+    receipts: list[Receipt]
+    sources: dict[str, int]
 
 
 class _Version(msgspec.Struct):
@@ -51,13 +63,18 @@ class _Version(msgspec.Struct):
 
 
 class _HeaderLine(msgspec.Struct):
-    settings: dict[str, str | int | tuple[float, float] | None]
+    settings: dict[str, str | int | float | tuple[float, float] | None]
     secret: str
     erased: dict[str, int]
     labels: dict[str, dict[str, str]]
     hidden: dict[str, list[str]]
     rounding: Rounding = Rounding.NOT_TO_ZERO
     more_keys: tuple[str, ...] = ()
+    cutoff_ms: _Time | None = None
+    receipts: tuple[tuple[_Digest, _Time, Annotated[int, Meta(ge=0)]], ...] = ()
+    sources: dict[Annotated[str, Meta(pattern="^source:")], int] = msgspec.field(
+        default_factory=dict
+    )
 
 
 class _Line(msgspec.Struct):
@@ -77,8 +94,8 @@ def write(file: BinaryIO, header: Header, tables: Iterable[Events]) -> int:
     first = json.dumps(_header_line(header))
     if len(first) >= MOST_HEADER_BYTES:
         raise InputError(
-            f"labels, hidden ids and erasures take over {MOST_HEADER_BYTES // 10**6} MB, which is "
-            "more than a backup holds; shorten or remove labels"
+            f"labels, hidden ids, erasures and keys take over {MOST_HEADER_BYTES // 10**6} MB, "
+            "which is more than a backup holds; shorten or remove labels"
         )
     count = 0
     with gzip.open(file, "wt", _COMPRESSION_LEVEL, "utf-8") as text:
@@ -157,14 +174,17 @@ def _header_line(header: Header) -> dict[str, Any]:
         "erased": {mark.decode(): int(ms) for mark, ms in header.erased.items()},
         "labels": {kind.plural: each for kind, each in zip(KINDS, labels, strict=True)},
         "hidden": {kind.plural: sorted(map(bytes.decode, header.hidden[kind])) for kind in KINDS},
+        "cutoff_ms": None if header.cutoff_ms == NO_CUTOFF else header.cutoff_ms,
+        "receipts": [(each.digest, each.ms, each.rows) for each in header.receipts],
+        "sources": header.sources,
     }
 
 
 def _parse_header(text: bytes) -> Header:
-    if (version := msgspec.json.decode(text, type=_Version).streamsim_backup) != VERSION:
+    if (version := msgspec.json.decode(text, type=_Version).streamsim_backup) not in (1, VERSION):
         raise FormatError(
             f"the backup has version {version}, and this release knows only "
-            f"version {VERSION}; upgrade streamsim"
+            f"versions 1 and {VERSION}; upgrade streamsim"
         )
     line = msgspec.json.decode(text, type=_HeaderLine)
     labels = [line.labels[kind.plural].items() for kind in KINDS]
@@ -175,6 +195,9 @@ def _parse_header(text: bytes) -> Header:
         {mark.encode(): b"%d" % np.int64(ms) for mark, ms in line.erased.items()},
         [{to_name(id): to_label(label) for id, label in each} for each in labels],
         [list(map(to_name, line.hidden[kind.plural])) for kind in KINDS],
+        NO_CUTOFF if line.cutoff_ms is None else line.cutoff_ms,
+        [Receipt(digest, ms, START, rows) for digest, ms, rows in line.receipts],
+        line.sources,
     )
 
 

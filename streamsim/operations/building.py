@@ -9,13 +9,14 @@ import numpy as np
 
 from streamsim.engine.choice import foresee
 from streamsim.engine.kernels.jit import grown
+from streamsim.engine.protocol.batch import Batch
 from streamsim.engine.protocol.consumer import Consumer, Turn
-from streamsim.engine.protocol.intake import Batch
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import LogLostError, OvertakenError, RetryableError, StreamsimError
 from streamsim.events.columns import Array
 from streamsim.events.ids import KINDS, Kind
 from streamsim.events.table import REMOVED, Events
+from streamsim.events.times import NO_CUTOFF
 from streamsim.format import entries
 from streamsim.format.definition import Definition
 from streamsim.format.positions import START, order
@@ -135,8 +136,16 @@ class Build:
                 raise LeaseLostError
             self._turns.append(turn)
 
-    def add(self, tables: Iterable[Events], again: Callable[[], Iterable[Events]]) -> None:
-        """If they take several batches, their ratings are first counted, from `again`."""
+    def add(
+        self,
+        tables: Iterable[Events],
+        again: Callable[[], Iterable[Events]],
+        logged_ms: int = NO_CUTOFF,
+    ) -> None:
+        """If they take several batches, their ratings are first counted, from `again`.
+
+        They move the cutoff only if they are taken to have been logged at some time.
+        """
         with ExitStack() as stack:
             held: list[Events] = []
             count, announced = 0, False
@@ -146,9 +155,9 @@ class Build:
                 if count >= self._tuning.batch_events:
                     if not announced:
                         stack.enter_context(self._announcing(again()))
-                    self.apply(Batch(START, 0, tables=held))
+                    self.apply(Batch(START, 0, tables=held, logged_ms=logged_ms))
                     held, count, announced = [], 0, True
-            self.apply(Batch(START, 0, tables=held))
+            self.apply(Batch(START, 0, tables=held, logged_ms=logged_ms))
 
     def _announcing(self, tables: Iterable[Events]) -> AbstractContextManager[None]:
         catalog, settings = self._catalog, self.definition.settings

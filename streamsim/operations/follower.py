@@ -15,6 +15,7 @@ from streamsim.events.columns import Array
 from streamsim.events.ids import KINDS, Kind
 from streamsim.format import pages
 from streamsim.format.definition import Definition
+from streamsim.format.state import State
 from streamsim.operations.reference import Reference
 from streamsim.operations.snapshot import Snapshot
 from streamsim.store.catalog import Catalog
@@ -51,12 +52,14 @@ class Follower:
         """`finish_batch` is for when a worker died halfway through one."""
         self._catalog, self._definition, self._shard = catalog, definition, shard
         self._finish_batch = finish_batch
-        self.state = shard.read_state()
-        precision = definition.precision
-        self._intake = Intake(Log(catalog), self.state.position, self.state.checksum, precision)
+        self.state = state = shard.read_state()
+        self._free = [shard.link.ask(shard.reads.free(kind, state.free()[kind])) for kind in KINDS]
+        start = state.position, state.checksum
+        self._intake = Intake(Log(catalog), shard, *start, definition.precision)
         erased = scan_hash(shard.link, shard.keys.erased)
-        snapshot = Snapshot(shard, precision)
-        self.reference = Reference(definition, erased, snapshot.tables())
+        snapshot = Snapshot(shard, definition)
+        copy = snapshot.events(until=state.position)
+        self.reference = Reference(definition, erased, state.cutoff_ms, copy)
         self.names = snapshot.names
         self.numbers = [self.reference.numbers(kind, self.names[kind]) for kind in KINDS]
         """For each kind, the reference's number for each ordinal."""
@@ -95,15 +98,17 @@ class Follower:
         shard, reads = self._shard, self._shard.reads
         while True:
             # The names of new ordinals must be read at the same position, before any is erased.
-            issued = shard.read_state().issued()
-            new = [range(len(self.names[kind]), issued[kind] + _SPARE_NAMES) for kind in KINDS]
+            state = shard.read_state()
+            new = [self._issued_by(state, kind, _SPARE_NAMES) for kind in KINDS]
             ask_names = together(*(reads.names(kind, new[kind]) for kind in KINDS))
             ask_wide = together(*map(reads.wide, KINDS))
             before, *replies, names, self.wide, after = shard.link.ask(
                 together(reads.checkpoint, *requests, ask_names, ask_wide, reads.checkpoint)
             )
-            issued = before.state.issued()
-            all_named = all(issued[kind] <= new[kind].stop for kind in KINDS)
+            if before.state.sweeps != self.state.sweeps:
+                raise OvertakenError("expired ids were swept away meanwhile; try again")
+            issued = [self._issued_by(before.state, kind) for kind in KINDS]
+            all_named = all(set(issued[kind]) <= set(new[kind]) for kind in KINDS)
             if all_named and before == after and not before.in_batch:
                 break
             if not shard.link.ask(reads.is_held):
@@ -113,13 +118,25 @@ class Follower:
         if self._catalog.read() != self._definition:
             raise OvertakenError("the space was rebuilt or dropped meanwhile; try again")
         for kind in KINDS:
-            added = [name or b"" for name in names[kind][: max(0, issued[kind] - new[kind].start)]]
-            self.names[kind] += added
-            self.numbers[kind] = np.append(self.numbers[kind], self.reference.numbers(kind, added))
+            self._learn(kind, issued[kind], dict(zip(new[kind], names[kind], strict=True)))
         if before.state.position != self.state.position:
             self._replay(before.state.position)
         self.state = before.state
         return replies
+
+    def _issued_by(self, state: State, kind: Kind, spare: int = 0) -> list[int]:
+        """The ordinals issued between the last read and a state, with some that will be next."""
+        reused = self._free[kind][max(0, state.free()[kind] - spare) : self.state.free()[kind]]
+        return [*range(len(self.names[kind]), state.issued()[kind] + spare), *reused]
+
+    def _learn(self, kind: Kind, ordinals: list[int], found: dict[int, bytes | None]) -> None:
+        names = [found[ordinal] or b"" for ordinal in ordinals]
+        more = max(ordinals, default=-1) + 1 - len(self.names[kind])
+        self.names[kind] += [b""] * more
+        self.numbers[kind] = np.append(self.numbers[kind], np.zeros(max(0, more), int))
+        self.numbers[kind][ordinals] = self.reference.numbers(kind, names)
+        for ordinal, name in zip(ordinals, names, strict=True):
+            self.names[kind][ordinal] = name
 
     def _replay(self, until: str) -> None:
         try:

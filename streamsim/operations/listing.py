@@ -15,7 +15,8 @@ def all_ratings(
 ) -> Iterator[tuple[str, str, float, float]]:
     precision = definition.precision
     with one_history(catalog, definition):
-        for table in Snapshot(catalog.shards(definition)[0], precision).whole_tables():
+        snapshot = Snapshot(catalog.shards(definition)[0], definition)
+        for table in snapshot.whole(snapshot.tables()):
             found = table.rows.compress(table.rows["steps"] != REMOVED)
             users, items = (list(map(bytes.decode, names)) for names in table.names)
             yield from zip(

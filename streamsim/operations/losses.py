@@ -20,7 +20,7 @@ def record_lost_space(served: Catalog, lost: Definition, tuning: Tuning) -> None
     found = catalog.create(catalog.draft(lost.settings, lost.rounding, lost.secrets, lost))
     if found.settings == Settings() != lost.settings:  # a producer was first to write
         with suppress(InputError, ConflictError):
-            rebuild(catalog, asdict(lost.settings), False, tuning)
+            rebuild(catalog, asdict(lost.settings), True, tuning)
     halt(catalog, Halt.SPACE_LOST)
 
 

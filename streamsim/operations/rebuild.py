@@ -1,17 +1,21 @@
 """Recomputing a space from its stored ratings, perhaps under other settings."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
-from streamsim.engine.protocol.intake import Batch, Intake
+from streamsim.engine.protocol.batch import Batch
+from streamsim.engine.protocol.intake import Intake
 from streamsim.engine.tuning import Tuning
-from streamsim.errors import DamageError, InputError
+from streamsim.errors import DamageError, InputError, SettingsError
 from streamsim.events.ids import KINDS, all_composed
 from streamsim.events.precision import Rounding
 from streamsim.events.settings import Settings
 from streamsim.events.table import Events
+from streamsim.events.times import NO_CUTOFF
 from streamsim.format.definition import Definition
 from streamsim.format.journal import Plan
 from streamsim.format.positions import order
@@ -20,7 +24,7 @@ from streamsim.format.state import State
 from streamsim.operations import copying
 from streamsim.operations.building import Build, building, fresh_start
 from streamsim.operations.conversion import Conversion
-from streamsim.operations.snapshot import Snapshot, count_ratings, read_erased
+from streamsim.operations.snapshot import Snapshot, count_ratings, read_erased, read_receipts
 from streamsim.operations.spellings import has_other_spellings
 from streamsim.store import rejections, sources
 from streamsim.store.catalog import Catalog
@@ -40,6 +44,11 @@ def rebuild(
     with building(catalog) as builder, ExitStack() as stack:
         old = catalog.existing()
         settings = old.settings.changed(changes)
+        if settings.repeats != old.settings.repeats and not force:
+            raise SettingsError(
+                "if repeats changes, an event that is logged meanwhile may count by either rule. "
+                "Nothing was changed; stop the producers, and pass --force"
+            )
         rounding = old.rounding if changes.get("decimals") is None else Rounding.ANY
         with copying.one_history(catalog, old):
             source = _Source(catalog, old, settings)
@@ -54,7 +63,8 @@ def rebuild(
             )
         if not source.log_continues:
             source.replay_what_is_left(build)
-            sources.forget(catalog)
+            if not settings.adds:  # reading a topic again would count it twice
+                sources.reset(catalog, {})
         with build.closing_in(old) as reached:
             source.check_new_events(reached)
             build.switch(old)
@@ -69,6 +79,8 @@ class _Source:
         self._catalog, self._definition = catalog, definition
         self._log = Log(catalog)
         self._conversion = Conversion(definition.settings.precision, settings.precision)
+        self._adds = settings.adds
+        self._new_window = settings.window != definition.settings.window
         self._shards = catalog.shards(definition)
         self.leader = copying.leader(catalog, definition)
         self._states = [shard.read_state() for shard in self._shards]
@@ -79,7 +91,9 @@ class _Source:
             start.first = reached.first
         else:
             start = fresh_start(self._log, reached)
-        self.start = replace(start, rejected=self._states[0].rejected, outdated=reached.outdated)
+        start.rejected, start.outdated = self._states[0].rejected, reached.outdated
+        start.duplicates, start.cutoff_ms = reached.duplicates, reached.cutoff_ms
+        self.start = start
         """Where the new generation joins the log."""
 
     def rejections(self) -> list[Rejection]:
@@ -91,21 +105,24 @@ class _Source:
 
         Every shard has all the ratings. If the leader is short of some, another may have them.
         """
+        receipts = read_receipts(self.leader, self._sound_until(self.leader))
+        build.apply(Batch(self.start.position, 0, receipts=receipts))
         others = [shard for shard in self._shards if shard is not self.leader]
         while True:
             try:
                 self._copy_leader(build, on_progress)
             except DamageError as error:
-                if not others:
+                if not others or self._adds:  # a second copy of amounts would add to the first
                     return str(error.args[0])
-                snapshot = self._snapshot(others.pop())
-                build.add(self._tables(snapshot, on_progress), snapshot.tables)
+                self._copy(Snapshot(others.pop(), self._definition), build, on_progress)
             else:
                 return None
 
     def replay_what_is_left(self, build: Build) -> None:
-        """Of a log that has lost entries. An event applied again does no harm."""
-        earliest = min(map(self._sound_until, self._shards), key=order)
+        """Of a log that has lost entries. Unless it adds, an event applied again does no harm."""
+        earliest = min(
+            map(self._sound_until, [self.leader] if self._adds else self._shards), key=order
+        )
         for batch in self._replay(earliest, None, self.start.position):
             build.apply(batch)
 
@@ -117,19 +134,22 @@ class _Source:
 
     def _copy_leader(self, build: Build, on_progress: Callable[[int], None]) -> None:
         """Raises if the new generation has fewer ratings than the leader, at the same position."""
-        leader, snapshot = self.leader, self._snapshot(self.leader)
-        build.add(self._tables(snapshot, on_progress), snapshot.tables)
+        leader, snapshot = self.leader, Snapshot(self.leader, self._definition)
+        self._copy(snapshot, build, on_progress)
         if self.log_continues:
             for batch in self._replay(self._sound_until(leader), None, self._reached.position):
-                build.apply(Batch(batch.position, 0, tables=batch.tables, erasures=batch.erasures))
+                build.apply(replace(batch, rejected=0, rejections=deque(), duplicates=0))
         goal = _state_after_batch(leader)
         build.catch_up(goal.position)
         # In catching up, events that once counted have lost to the copies of later ones.
-        build.apply(Batch(goal.position, 0, outdated=goal.outdated - build.state.outdated))
+        # Under a longer window, what has expired meanwhile may be only partly in the copy.
+        outdated, expiry = goal.outdated - build.state.outdated, (0, goal.cutoff_ms)
+        build.apply(Batch(goal.position, 0, outdated=outdated, expiries=[expiry]))
 
         copying.require_counted(self._catalog, self._definition, leader)
-        if has_other_spellings(self._definition, leader, snapshot.names):
-            snapshot.require_whole(sum(map(count_ratings, snapshot.tables())))  # some are merged
+        if self._new_window or has_other_spellings(self._definition, leader, snapshot.names):
+            # There are meant to be fewer, since some expire or are merged.
+            snapshot.require_whole(sum(map(count_ratings, snapshot.tables())))
         elif build.state.ratings < goal.ratings:
             self.check_new_events(goal.position)
             raise DamageError(
@@ -140,21 +160,25 @@ class _Source:
         state = self._states[shard.index]
         return copying.sound_until(self._catalog, self._definition, shard, state)
 
-    def _snapshot(self, shard: Shard) -> Snapshot:
-        return Snapshot(shard, self._conversion.old)
+    def _copy(self, snapshot: Snapshot, build: Build, on_progress: Callable[[int], None]) -> None:
+        """Both kinds' lists, so that a rating survives damage to either. Amounts are kept once."""
+        copies = list(map(snapshot.tables, KINDS))
+        if self._adds:
+            copies = [snapshot.events(self._sound_until(self.leader))]
 
-    def _tables(self, snapshot: Snapshot, on_progress: Callable[[int], None]) -> Iterator[Events]:
-        """Both kinds' lists, so that a rating survives damage to either."""
-        copied = 0
-        for kind in KINDS:
-            for table in snapshot.tables(kind):
+        def converted() -> Iterator[Events]:
+            copied = 0
+            for table in chain(*copies):
                 users, items = map(all_composed, table.names)
                 yield self._conversion.apply(Events((users, items), table.rows))
                 copied += len(table.rows)
-                on_progress(copied // len(KINDS))
+                on_progress(copied // len(copies))
+
+        logged_ms = self.leader.link.now_ms() if self._new_window else NO_CUTOFF
+        build.add(converted(), snapshot.tables, logged_ms)
 
     def _replay(self, after: str, checksum: int | None, until: str) -> Iterator[Batch]:
-        intake = Intake(self._log, after, checksum, self._definition.precision)
+        intake = Intake(self._log, self.leader, after, checksum, self._definition.precision)
         for batch in intake.replay(until) if after != until else ():
             batch.tables = list(map(self._conversion.apply, batch.tables))
             yield batch

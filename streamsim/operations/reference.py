@@ -1,6 +1,6 @@
 """What a shard should hold, worked out with SciPy from a copy of its ratings and the log.
 
-It shares no arithmetic with the worker.
+It shares no sums with the worker, only the rules for which events count.
 """
 
 from collections.abc import Iterable
@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from streamsim.engine.protocol.intake import Batch
+from streamsim.engine.protocol.batch import Batch
 from streamsim.events.ids import KINDS, Kind
-from streamsim.events.table import EVENT, REMOVED, Events
+from streamsim.events.table import EVENT, REMOVED, Events, join_rows
 from streamsim.events.times import UNTIMED, plain_ms, whole_second
-from streamsim.format import erasures
+from streamsim.format import amounts, erasures
 from streamsim.format.definition import Definition
 
 # The powers of x and y in n, Σx, Σy, Σx², Σy² and Σxy.
@@ -26,9 +26,14 @@ class Reference:
     """It numbers names in its own way, and keeps an erased name's number."""
 
     def __init__(
-        self, definition: Definition, erased: dict[bytes, bytes], tables: Iterable[Events]
+        self,
+        definition: Definition,
+        erased: dict[bytes, bytes],
+        cutoff_ms: int,
+        tables: Iterable[Events],
     ) -> None:
-        self._definition = definition
+        self._definition, self._settings = definition, definition.settings
+        self.cutoff_ms = cutoff_ms
         self.erased = dict(erased)
         """As a shard's `erased` hash."""
         self._numbers: tuple[dict[bytes, int], ...] = ({}, {})
@@ -44,6 +49,8 @@ class Reference:
 
     def apply(self, batch: Batch) -> None:
         self._matrices = {}
+        times = join_rows(table.rows for table in batch.tables)["ms"]
+        self.cutoff_ms = int(batch.cutoffs(times, self.cutoff_ms, self._settings.window_ms)[-1])
         self._parts += map(self._numbered, batch.tables)
         for kind, name, ms, _ in batch.erasures:
             self.erased[erasures.mark(self._definition.secrets[0], kind, name)] = b"%d" % ms
@@ -51,8 +58,14 @@ class Reference:
             self._parts = [rows[rows[kind.noun] != number] for rows in self._parts]
 
     def events(self) -> Events:
-        """The one that counts for each user and item, which may be a removal."""
-        self._parts = [_latest(np.concatenate(self._parts))]
+        """Those that count, which may be removals. Unless they add up, that is one for a pair."""
+        rows = np.concatenate(self._parts)
+        if self._settings.adds:
+            rows["ms"] = amounts.settled_ms(_pairs(rows), rows["ms"])
+            rows = rows[amounts.counting(_pairs(rows), rows["steps"], rows["ms"], self.cutoff_ms)]
+        else:
+            rows = _latest(rows)
+        self._parts = [rows.compress(plain_ms(rows["ms"]) >= self.cutoff_ms)]
         return Events((self.names(Kind.USER), self.names(Kind.ITEM)), self._parts[0])
 
     def powers(self, kind: Kind) -> list[Any]:
@@ -62,8 +75,10 @@ class Reference:
             latest = self.events().rows
             rated = latest.compress(latest["steps"] != REMOVED)
             places = rated[kind.noun], rated[kind.other.noun]
-            steps = rated["steps"].astype(int)
-            own = [sparse.csr_array((steps**power, places), shape) for power in range(3)]
+            totals = sparse.csr_array((rated["steps"].astype(int), places), shape)
+            steps = totals.data.clip(*self._definition.precision.bounds)
+            layout = totals.indices, totals.indptr
+            own = [sparse.csr_array((steps**power, *layout), shape) for power in range(3)]
             self._matrices = {kind: own, kind.other: [matrix.T.tocsr() for matrix in own]}
         return self._matrices[kind]
 
@@ -90,9 +105,14 @@ class Reference:
         return rows
 
 
+def _pairs(rows: NDArray[np.void]) -> NDArray[Any]:
+    pairs: NDArray[Any] = rows["user"].astype(int) << 32 | rows["item"]
+    return pairs
+
+
 def _latest(rows: NDArray[np.void]) -> NDArray[np.void]:
     """For each user and item, the event that counts, with the latest time of them all."""
-    keys = rows["user"].astype(int) << 32 | rows["item"]
+    keys = _pairs(rows)
     order = keys.argsort(kind="stable")
     rows, firsts = rows.take(order), np.diff(keys[order], prepend=-1) != 0
     starts, group = np.flatnonzero(firsts), firsts.cumsum() - 1

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from streamsim.engine.protocol.batch import Batch
 from streamsim.engine.protocol.intake import Intake
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import InputError
@@ -40,11 +41,13 @@ def restore(catalog: Catalog, path: Path, replace: bool, tuning: Tuning) -> None
         old = catalog.ensure() if logged else catalog.read()
         reached = copying.leader(catalog, old).read_state() if old else State()
         start = fresh_start(log, reached) if logged else State()
+        start.cutoff_ms = header.cutoff_ms
         erased = _Erased(header, old, _erasures(catalog, old, start.position) if old else {})
 
         draft = catalog.draft(header.settings, header.rounding, erased.secrets, old)
         build = Build(catalog, builder, draft, tuning, stack)
         build.start(start, erased.marks, [])
+        build.apply(Batch(START, 0, receipts=header.receipts))
         build.add(map(erased.without, tables), lambda: backup_file.read(path)[1])
         with build.closing_in(old):
             renames = []
@@ -55,7 +58,7 @@ def restore(catalog: Catalog, path: Path, replace: bool, tuning: Tuning) -> None
                 labels = {name: label for name, label in labels.items() if name not in gone}
                 renames += display.draft(catalog, draft, kind, labels, list({*hidden} - gone))
             build.switch(old, renames)
-        sources.forget(catalog)
+        sources.reset(catalog, header.sources)
         if logged and erased.marks:  # some may have been waiting in the log
             scrubbing.note_erasure(catalog, start.position)
 
@@ -101,7 +104,7 @@ def _erasures(catalog: Catalog, definition: Definition, until: str) -> dict[byte
     state = shard.read_state()
     checksum = state.checksum if log.continues(state) else None
     marks = read_erased(shard)
-    for batch in Intake(log, state.position, checksum, definition.precision).replay(until):
+    for batch in Intake(log, shard, state.position, checksum, definition.precision).replay(until):
         for kind, name, ms, _ in batch.erasures:
             marks[erasures.mark(definition.secrets[0], kind, name)] = b"%d" % ms
     return marks

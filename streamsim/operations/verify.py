@@ -124,6 +124,8 @@ class _ShardCheck:
         counts = len(steps), steps.sum(), int((users > 0).sum()), int((items > 0).sum())
         if counts != (state.ratings, state.rating_sum, state.users, state.items):
             self._result.differs("the counts of ratings, users and items are wrong")
+        if state.cutoff_ms != self._reference.cutoff_ms:
+            self._result.differs("the cutoff is wrong")
         if list(map(len, self._follower.wide)) != [state.wide_users, state.wide_items]:
             self._result.differs("the counts of wide users and items are wrong")
         if histogram != Counter(steps.tolist()):

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from streamsim.errors import DamageError, LogLostError
+from streamsim.events.times import NO_CUTOFF
 from streamsim.format.positions import order
 from streamsim.format.ratings import MOST_IDS
 from streamsim.format.state import State
@@ -60,6 +61,8 @@ def info(view: View) -> dict[str, Any]:
         "events": slowest.events,
         "rejected": slowest.rejected,
         "outdated": slowest.outdated,
+        "duplicates": slowest.duplicates,
+        "cutoff": None if slowest.cutoff_ms == NO_CUTOFF else slowest.cutoff_ms / 1000,
         "position": slowest.position,
         "backlog": waiting,
         "lag_seconds": extent.waiting_ms / 1000,

@@ -28,6 +28,7 @@ _FROM_INFO = {
     "events": (CounterMetricFamily, "events_applied", "Events taken from the log, valid or not."),
     "rejected": (CounterMetricFamily, "events_rejected", "Events that were set aside."),
     "outdated": (CounterMetricFamily, "events_outdated", "Events that lost to later ones."),
+    "duplicates": (CounterMetricFamily, "events_duplicate", "Events whose key had been used."),
     "backlog": (GaugeMetricFamily, "backlog_events", "Events logged and not yet applied."),
     "lag_seconds": (GaugeMetricFamily, "lag_seconds", "The age of the oldest of those."),
     "ratings": (GaugeMetricFamily, "ratings", "Ratings stored."),

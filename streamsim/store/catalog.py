@@ -33,7 +33,7 @@ class Catalog:
         self.pins = Roster(self.link, self.keys.pins)
         """Whoever needs the log not to be trimmed for now."""
         self.requested = {key: value for key, value in requested.items() if value is not None}
-        self.proposed = Settings().changed(requested)
+        self.proposed = Settings.new(requested)
         """What the settings will be if this process is the one to create the space."""
         self._known: Definition | None = None
         self._shards: tuple[str, list[Shard]] = "", []
@@ -83,6 +83,14 @@ class Catalog:
 
     def set_note(self, name: str, text: str) -> None:
         forcing.write(self.link, [("HSET", self.keys.meta, name, text)])
+
+    def fields_under(self, prefix: bytes | tuple[bytes, ...]) -> list[bytes]:
+        """Of `meta`."""
+        return [each for each in self.link.call("HKEYS", self.keys.meta) if each.startswith(prefix)]
+
+    def remove_fields(self, fields: list[bytes]) -> None:
+        if fields:
+            self.link.call("HDEL", self.keys.meta, *fields)
 
     def has_keys(self) -> bool:
         """Whether anything was ever written to it, even before it had a definition."""

@@ -121,10 +121,8 @@ def delete(catalog: Catalog, doomed: Found) -> None:
         for (tag, generation), keys in page.items():
             if generation in doomed:
                 catalog.server.link(tag).call("UNLINK", *keys)
-    fields = catalog.link.call("HKEYS", catalog.keys.meta)
     prefixes = tuple(f"applied:{generation}:".encode() for generation in doomed)
-    if stale := [field for field in fields if field.startswith(prefixes)]:
-        catalog.link.call("HDEL", catalog.keys.meta, *stale)
+    catalog.remove_fields(catalog.fields_under(prefixes))
 
 
 def _scan(catalog: Catalog) -> Iterator[dict[tuple[str, str], list[bytes]]]:

@@ -18,6 +18,7 @@ from redis import exceptions as driver
 
 from streamsim.errors import (
     BusyError,
+    LostReplyError,
     OverloadedError,
     ServerError,
     StreamsimError,
@@ -185,7 +186,7 @@ class Link:
         if reached < self.replicas:
             raise UnavailableError(
                 f"only {reached} of {self.replicas} replicas at {self._where} have the write, so a "
-                "failover could lose it. Send it again once they are back"
+                "failover could lose it. Once they are back, send it again with the same key"
             )
         return replies
 
@@ -239,9 +240,9 @@ class Link:
             )
         cause = str(error).rstrip(". ")
         if in_doubt:
-            return UnavailableError(
-                f"Redis at {self._where} did not reply ({cause}), so the write may or may not "
-                "have been logged. Sending an event again with the same past timestamp is harmless"
+            return LostReplyError(
+                f"Redis at {self._where} went away in the middle of a write ({cause}), and has "
+                "not come back. Only a write that has a key is safe to send again"
             )
         if "exhausted the last possible ID" in cause:
             return ServerError(

@@ -13,10 +13,10 @@ from streamsim.format import entries
 from streamsim.format.definition import Definition
 from streamsim.format.entries import Fields
 from streamsim.format.positions import START, order
+from streamsim.format.receipts import Key
 from streamsim.format.state import Halt, State
-from streamsim.store import clock, forcing, health
+from streamsim.store import clock, forcing, health, lanes
 from streamsim.store.catalog import Catalog
-from streamsim.store.requests import Command
 from streamsim.store.scripts import Script
 from streamsim.store.shard import HALTED, Shard
 
@@ -64,43 +64,33 @@ class Log:
         self._large_anchor = ""
 
     def append(self, fields: Fields) -> str:
-        (position,) = self._link.write([("XADD", self._key, "*", *fields)], once=True)
-        return str(position, "ascii")
+        return lanes.append(self._catalog, [fields], 0)
 
     def append_erasure(self, kind: Kind, name: bytes) -> str:
         """With a spacer after it, since the last entry is never trimmed."""
-        return self._append_even_if_full(entries.erasure(kind, name), entries.SPACER)
+        return self.append_even_if_full(entries.erasure(kind, name), entries.SPACER)
 
-    def append_spacer(self) -> str:
-        return self._append_even_if_full(entries.SPACER)
-
-    def _append_even_if_full(self, *added: Fields) -> str:
-        commands: list[Command] = [("XADD", self._key, "*", *fields) for fields in added]
+    def append_even_if_full(self, *added: Fields) -> str:
         try:
-            return self._transact(commands)
+            return lanes.append(self._catalog, added, 0)
         except OverloadedError:
+            commands = [("XADD", self._key, "*", *fields) for fields in added]
             return str(forcing.force(self._link, commands, once=True)[-1], "ascii")
 
-    def append_table(self, events: Events, decimals: int) -> str:
-        fields = entries.packed(events, decimals)
-        size, half = entries.size_bytes(fields), len(events.rows) // 2
+    def append_table(self, events: Events, decimals: int, key: Key | None = None) -> str:
+        fields, count = entries.packed(events, decimals), len(events.rows)
+        size, half = entries.size_bytes(fields), count // 2
         if size > _ALWAYS_TAKEN_BYTES and size > self._write_limit_bytes:
-            self.append_table(events.take(slice(half)), decimals)
-            return self.append_table(events.take(slice(half, None)), decimals)
-        # Redis counts entries. With this, the backlog is known in events without a scan.
-        counting = "HINCRBY", self._meta, "packed", len(events.rows) - 1
-        return self._transact([counting, ("XADD", self._key, "*", *fields)])
+            first = key and key._replace(rows=key.rows or count)
+            second = first and first._replace(first_row=first.first_row + half)
+            self.append_table(events.take(slice(half)), decimals, first)
+            return self.append_table(events.take(slice(half, None)), decimals, second)
+        # Redis counts entries. With the rest counted too, the backlog is known without a scan.
+        return lanes.append(self._catalog, [entries.keyed(fields, key)], count - 1)
 
     @cached_property
     def _write_limit_bytes(self) -> int:
         return health.write_limit_bytes(self._link)
-
-    def _transact(self, commands: list[Command]) -> str:
-        """Returns the position that the last command gives."""
-        position = self._link.write([("MULTI",), *commands, ("EXEC",)], once=True)[-1][-1]
-        if isinstance(position, Exception):
-            raise self._link.translate(position)
-        return str(position, "ascii")
 
     def extent(self, after: str = "") -> Extent:
         reply = self._link.call("EVALSHA", _EXTENT.sha, 2, self._key, self._meta, after)

@@ -58,6 +58,7 @@ class Reads:
         self.serial: Request[bytes | None] = single(("HGET", keys.state, "serial"))
         self.is_held = single(("EXISTS", keys.lease), bool)
         self.journal = single(("LRANGE", keys.journal, 0, -1), b"".join)
+        self.marks = single(("HGETALL", keys.erased), pairs)
         ends = [("ZRANGE", keys.histogram, at, at) for at in (0, -1)]
         self.rating_range = Request(
             ends, lambda r: (int(r[0][0]), int(r[1][0])) if all(r) else None
@@ -97,6 +98,23 @@ class Reads:
     def lists(self, kind: Kind, ordinals: Sequence[int]) -> Request[list[bytes]]:
         """Of ratings, for `format.ratings`."""
         return _strings(list(map(self._keys.ratings[kind].__mod__, ordinals)))
+
+    def amounts(self, kind: Kind, ordinals: Sequence[int]) -> Request[list[bytes]]:
+        """For `format.amounts`."""
+        return _strings(list(map(self._keys.amounts[kind].__mod__, ordinals)))
+
+    def due(self, cutoff_ms: int) -> Request[Array]:
+        """The features that may have something older than a cutoff, in order."""
+        command = "ZRANGEBYSCORE", self._keys.timeline, "-inf", f"({cutoff_ms}"
+        return single(command, lambda found: np.array(sorted(map(int, found)), int))
+
+    def free(self, kind: Kind, count: int) -> Request[list[int]]:
+        """The ordinals that wait to be issued again. The last is the next."""
+        command = "GET", self._keys.free[kind]
+        return single(command, lambda stack: np.frombuffer(stack or b"", "<u4")[:count].tolist())
+
+    def receipts(self, day: int, digests: Sequence[str]) -> Request[list[bytes | None]]:
+        return fields(self._keys.receipts % day, digests)
 
     def list_ends(self, kind: Kind, starts: dict[int, int]) -> Request[list[bytes]]:
         """What the lists of some ordinals have from an offset on."""

@@ -57,9 +57,10 @@ class Shard:
         halted = bool(int(halt or 0))
         return Progress(bool(moved and alive), halted, bool(held), bool(alive), first.decode())
 
-    def await_batch(self, block_ms: int) -> None:
-        """Until the next one ends."""
-        self.link.call("XREAD", "BLOCK", block_ms, "STREAMS", self.keys.progress, "$")
+    def await_batch(self, block_ms: int, after: str = "$") -> str | None:
+        """Until it is past a position, by default its own. Returns the one that it has reached."""
+        moved = self.link.call("XREAD", "BLOCK", block_ms, "STREAMS", self.keys.progress, after)
+        return str(moved[0][1][-1][0], "ascii") if moved else None
 
     def note_history(self) -> None:
         """Before writing. If Redis has gone back in time, readers have ordinals that are free."""

@@ -4,13 +4,16 @@ A source is a sequence of numbered records, such as a Kafka partition. Its field
 meta hash start with `source:`. All are integers, because a producer's ACL has HINCRBY but no HSET.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from secrets import randbelow
 from typing import NamedTuple, TypeAlias
 
 from streamsim.events.table import EVENT, Event, Events
 from streamsim.format import entries
+from streamsim.format.receipts import Key
 from streamsim.store.catalog import Catalog
+from streamsim.store.log import Log
 from streamsim.store.requests import pairs
 from streamsim.store.scripts import Script
 
@@ -18,6 +21,7 @@ WRITE_BYTES = 350_000
 """The most to send at once. A server may limit a client's query buffer to 1 MB."""
 
 _APPEND = Script("source_append")
+_PREFIX = b"source:"
 _WORD_BYTES = 12  # the most that the protocol adds to a short argument
 
 
@@ -28,7 +32,12 @@ class Invalid(NamedTuple):
     value: bytes
 
 
-Content: TypeAlias = Event | Invalid
+class Keyed(NamedTuple):
+    event: Event
+    key: bytes
+
+
+Content: TypeAlias = Event | Keyed | Invalid
 
 
 class Span(NamedTuple):
@@ -44,14 +53,41 @@ def size_bytes(content: Content) -> int:
     """What it adds to a write."""
     if isinstance(content, Invalid):
         return sum(len(word) + _WORD_BYTES for word in entries.invalid(*content))
+    if isinstance(content, Keyed):
+        return size_bytes(content.event) + len(content.key) + 20 * _WORD_BYTES
     return len(content.user) + len(content.item) + 2 + EVENT.itemsize
 
 
-def forget(catalog: Catalog) -> None:
-    """For when logged records may be gone, so that a source can be read again."""
-    fields = catalog.link.call("HKEYS", catalog.keys.meta)
-    if noted := [field for field in fields if field.startswith(b"source:")]:
-        catalog.link.call("HDEL", catalog.keys.meta, *noted)
+def noted(catalog: Catalog) -> tuple[dict[str, int], str]:
+    """The fields of all sources, and the log's last position, as they were at one moment."""
+
+    def fields() -> dict[str, int]:
+        stored = pairs(catalog.link.call("HGETALL", catalog.keys.meta))
+        return {name.decode(): int(n) for name, n in stored.items() if name.startswith(_PREFIX)}
+
+    while True:
+        before, position = fields(), Log(catalog).extent().last
+        if fields() == before:
+            return before, position
+
+
+def reset(catalog: Catalog, fields: Mapping[str, int]) -> None:
+    """For when logged records may be gone, so that those which these do not cover can be read."""
+    catalog.remove_fields(catalog.fields_under(_PREFIX))
+    for name, value in fields.items():
+        catalog.set_note(name, str(value))
+
+
+def _as_entries(contents: Sequence[Content], decimals: int) -> Iterator[entries.Fields]:
+    """Events stay in order, and those that have no key are packed together."""
+    events = (each for each in contents if not isinstance(each, Invalid))
+    for _, run in groupby(events, type):
+        some = list(run)
+        if plain := [each for each in some if isinstance(each, Event)]:
+            yield entries.packed(Events.of(plain), decimals)
+        for event, key in (each for each in some if isinstance(each, Keyed)):
+            yield entries.keyed(entries.packed(Events.of([event]), decimals), Key(key))
+    yield from (entries.invalid(*each) for each in contents if isinstance(each, Invalid))
 
 
 class Source:
@@ -83,14 +119,12 @@ class Source:
 
         If the spans have changed meanwhile, this only refreshes them, and returns false.
         """
-        events = [each for each in contents if isinstance(each, Event)]
-        logged = [entries.packed(Events.of(events), decimals)] if events else []
-        logged += [entries.invalid(*each) for each in contents if isinstance(each, Invalid)]
+        logged = list(_as_entries(contents, decimals))
         changes = {f"{index}:{name}": value for name, value in span._asdict().items()}
         changes["spans"] = max(index + 1, len(self.spans))
         # By a random step, so that no version comes back after the fields have been cleared.
         changes["version"] = self._fields.get("version", 0) + 1 + randbelow(2**24)
-        return self._write(logged, max(0, len(events) - 1), changes)
+        return self._write(logged, len(contents) - len(logged), changes)
 
     def confirm(self) -> bool:
         """Whether `spans` still holds, on the replicas too. If not, it is refreshed."""

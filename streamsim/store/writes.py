@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from itertools import chain
+from itertools import chain, groupby
 from secrets import token_hex
 from typing import NamedTuple
 
+import numpy as np
+
+from streamsim.events.columns import Array
 from streamsim.events.ids import Kind
 from streamsim.format import ratings
+from streamsim.format.journal import NOTHING_LEFT
 from streamsim.format.keys import ShardKeys
 from streamsim.format.pages import pack_route
+from streamsim.format.receipts import Receipt
 from streamsim.format.state import State
-from streamsim.store.requests import Command
+from streamsim.store.requests import Command, T
 from streamsim.store.scripts import Script
 
 _APPEND = Script("append")
@@ -43,7 +48,7 @@ def append_by_script(count: int) -> Bulk:
     return Bulk(("EVAL", _APPEND.source, count), Arrangement.KEYS_FIRST)
 
 
-def _in_pieces(fields: list[int]) -> Iterator[list[int]]:
+def _in_pieces(fields: list[T]) -> Iterator[list[T]]:
     return (fields[at : at + _FIELDS_A_COMMAND] for at in range(0, len(fields), _FIELDS_A_COMMAND))
 
 
@@ -55,19 +60,38 @@ class Writes:
     def extend_journal(self, part: bytes) -> Command:
         return "RPUSH", self._keys.journal, part
 
-    def names(self, kind: Kind, names: Sequence[bytes], first: int) -> list[Command]:
-        """Give them the ordinals from `first` on."""
-        ordinals = range(first, first + len(names))
+    def names(self, kind: Kind, names: Sequence[bytes], ordinals: Sequence[int]) -> list[Command]:
         return [
             ("HSET", self._keys.ordinals[kind], *chain(*zip(names, ordinals, strict=True))),
             ("HSET", self._keys.names[kind], *chain(*zip(ordinals, names, strict=True))),
         ]
 
-    def forget_name(self, kind: int, name: bytes, ordinal: int) -> list[Command]:
+    def forget_names(self, kind: int, names: list[bytes], ordinals: list[int]) -> list[Command]:
         return [
-            ("HDEL", self._keys.ordinals[kind], name),
-            ("HDEL", self._keys.names[kind], ordinal),
+            ("HDEL", self._keys.ordinals[kind], *names),
+            ("HDEL", self._keys.names[kind], *ordinals),
         ]
+
+    def free(self, kind: Kind, ordinals: list[int], place: int) -> Command:
+        """Put them on the stack of free ordinals, which has so many below them."""
+        return "SETRANGE", self._keys.free[kind], 4 * place, np.array(ordinals, "<u4").tobytes()
+
+    def forget_marks(self, marks: list[str]) -> Iterator[Command]:
+        return (("HDEL", self._keys.erased, *some) for some in _in_pieces(marks))
+
+    def timeline(self, oldest: Array) -> Iterator[Command]:
+        if afresh := oldest["feature"][oldest["afresh"]].tolist():
+            yield ("ZREM", self._keys.timeline, *afresh)
+        if scored := oldest[["ms", "feature"]][oldest["ms"] != NOTHING_LEFT].tolist():
+            yield ("ZADD", self._keys.timeline, "LT", *chain(*scored))
+
+    def receipts(self, receipts: Sequence[Receipt]) -> Iterator[Command]:
+        for day, some in groupby(receipts, lambda receipt: receipt.day):
+            stored = ((receipt.digest, receipt.dump()) for receipt in some)
+            yield ("HSET", self._keys.receipts % day, *chain(*stored))
+
+    def forget_receipts(self, days: range) -> Iterator[Command]:
+        return (("UNLINK", self._keys.receipts % day) for day in days)
 
     def erased(self, marks: Sequence[tuple[bytes, bytes | int]]) -> Command:
         """Each with its time."""

@@ -11,6 +11,7 @@ from litestar.exceptions import HTTPException
 from streamsim.client.results import plain
 from streamsim.client.space import Space
 from streamsim.errors import UnavailableError, WaitTimeoutError, quote
+from streamsim.web.watching import Listeners
 
 _PROBE_SECONDS = 2
 
@@ -26,6 +27,7 @@ class Backend:
         self._writes = ThreadPoolExecutor(4, "write")
         self._probes = ThreadPoolExecutor(1, "probe")
         self._waits = ThreadPoolExecutor(128, "wait")
+        self.listeners = Listeners()
 
     async def look_up(self, name: str | None, call: Callable[[Space], object]) -> Any:
         """For a call whose cost is bounded."""

@@ -26,6 +26,7 @@ from streamsim.web.shapes import (
     SpaceName,
     Timeout,
     Wait,
+    WriteKey,
     limit,
     returns,
 )
@@ -48,15 +49,19 @@ async def logged(
 def rating_routes(backend: Backend) -> Router:
     @post("/ratings", status_code=202, responses=WRITTEN)
     async def rate(
-        data: Ratings, wait: Wait = False, timeout: Timeout = 10, space: SpaceName = None
+        data: Ratings,
+        key: WriteKey = None,
+        wait: Wait = False,
+        timeout: Timeout = 10,
+        space: SpaceName = None,
     ) -> Response[Logged]:
         """Log one rating, or a list of them: all or nothing."""
         limit(data)
 
         def write(s: Space) -> str:
             if isinstance(data, Rating):
-                return s.rate(data.user, data.item, data.rating, data.timestamp)
-            return s.rate_many(map(msgspec.structs.astuple, data))
+                return s.rate(data.user, data.item, data.rating, data.timestamp, key=key)
+            return s.rate_many(map(msgspec.structs.astuple, data), key=key)
 
         return await logged(backend, space, write, wait, timeout)
 
@@ -65,14 +70,22 @@ def rating_routes(backend: Backend) -> Router:
         user: str,
         item: str,
         timestamp: str | None = None,
+        key: WriteKey = None,
         wait: Wait = False,
         timeout: Timeout = 10,
         space: SpaceName = None,
     ) -> Response[Logged]:
         """Remove one rating."""
         return await logged(
-            backend, space, lambda s: s.unrate(user, item, timestamp), wait, timeout
+            backend, space, lambda s: s.unrate(user, item, timestamp, key=key), wait, timeout
         )
+
+    @post("/expire", status_code=202, responses=WRITTEN)
+    async def expire(
+        before: str, wait: Wait = False, timeout: Timeout = 10, space: SpaceName = None
+    ) -> Response[Logged]:
+        """Remove all that is older than a time in the past, and ignore older events from now on."""
+        return await logged(backend, space, lambda s: s.expire(before), wait, timeout)
 
     @get("/ratings", responses=returns(dict[str, float]))
     async def ratings(
@@ -150,5 +163,5 @@ def rating_routes(backend: Backend) -> Router:
         """The same, for a user or for a visitor's `ratings`, which are not stored."""
         return await recommended(scope, data, space)
 
-    handlers = [rate, unrate, ratings, wait, predict, recommend, recommend_from_body]
+    handlers = [rate, unrate, expire, ratings, wait, predict, recommend, recommend_from_body]
     return Router("/v1", route_handlers=handlers, tags=["ratings"])

@@ -10,7 +10,7 @@ from urllib.parse import parse_qs
 from litestar.connection import ASGIConnection, Request
 from litestar.handlers import BaseRouteHandler
 from litestar.openapi.datastructures import ResponseSpec
-from litestar.params import Parameter
+from litestar.params import HeaderParameter, Parameter
 from msgspec import Meta, Struct, defstruct
 
 from streamsim.errors import InputError, quote
@@ -21,7 +21,7 @@ MAX_LIST = 10_000
 MAX_K = 1000
 MAX_WAIT_SECONDS = 60
 
-_NOT_IN_QUERY = "data", "scope"  # handlers' parameters that Litestar fills in
+_NOT_IN_QUERY = "data", "scope", "key"  # handlers' parameters that come from elsewhere
 
 Id = str | int | float
 Metric = Annotated[
@@ -43,6 +43,10 @@ Shrinkage = Annotated[
 Ids = Annotated[list[str] | None, Parameter(description="Repeat the parameter for each id.")]
 Wait = Annotated[
     bool, Parameter(description="Answer 200 once it is visible, or 202 if `timeout` passes first.")
+]
+WriteKey = Annotated[
+    str | None,
+    HeaderParameter(name="Idempotency-Key", description="A second write with it changes nothing."),
 ]
 Timeout = Annotated[float, Parameter(description="Seconds to wait.", ge=0, le=MAX_WAIT_SECONDS)]
 

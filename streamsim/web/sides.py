@@ -3,6 +3,7 @@
 from typing import Any
 
 from litestar import Response, Router, delete, get, post, put
+from litestar.response import Stream
 
 from streamsim.client.side import Side
 from streamsim.client.space import Space
@@ -69,6 +70,23 @@ def side_routes(backend: Backend, kind: Kind) -> Router:
         return await backend.work_out(
             space, lambda s: side(s).similarities(asked.pairs, metric, overlap)
         )
+
+    @get("/watch", opt=READ, media_type="text/event-stream")
+    async def watch(
+        scope: Any,
+        a: str,
+        b: str,
+        metric: Metric = "pearson",
+        min_overlap: MinOverlap = 1,
+        space: SpaceName = None,
+    ) -> Stream:
+        """The similarity of one pair, and then each change in it, as server-sent events."""
+        backend.listeners.require_room()
+        overlap = least_overlap(scope, metric, min_overlap)
+        changes = await backend.work_out(space, lambda s: side(s).watch(a, b, metric, overlap))
+        headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+        events = backend.listeners.events(changes)
+        return Stream(events, media_type="text/event-stream", headers=headers)
 
     @get("/neighbors", opt=READ, responses=returns(list[Neighbor]))
     async def neighbors(
@@ -142,6 +160,6 @@ def side_routes(backend: Backend, kind: Kind) -> Router:
         answer = await logged(backend, space, lambda s: erase(s, id), wait, timeout)
         return Response(Erased(answer.content.position, had), status_code=answer.status_code)
 
-    comparing = [similarity, similarities, neighbors, stats, explain]
+    comparing = [similarity, similarities, watch, neighbors, stats, explain]
     handlers = [*comparing, search, labels, label, hidden, hide, unhide, erase]
     return Router(f"/v1/{kind.plural}", route_handlers=handlers, tags=[kind.plural])

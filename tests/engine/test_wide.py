@@ -30,8 +30,8 @@ def erase(space, model, kind, id):
 
 
 @given(batches(), erasures, tunings, st.integers(1, 2), st.integers(0, 99))
-def test_generated_histories(new_space, url, history, erased, tuning, shards, seed):
-    space, model = new_space(url, tuning, compare="both", shards=shards), Model()
+def test_generated_histories(new_space, history, erased, tuning, shards, seed):
+    space, model = new_space(tuning=tuning, compare="both", shards=shards), Model()
     with fickle(seed):
         for events, erasure in zip(history, erased, strict=False):
             play(space, model, events)

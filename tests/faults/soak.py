@@ -21,6 +21,7 @@ from tests.support.model import assert_matches
 from tests.support.proxy import Proxy
 from tests.support.servers import RedisServer, until
 from tests.support.stalls import REBUILD_POINTS, VERIFY_POINTS, stalled
+from tests.support.streams import StreamModel
 from tests.support.workers import Load, Processes
 
 
@@ -57,8 +58,8 @@ class Faults:
 
     def lose_a_reply(self):
         lost = self._proxy.lost
-        command = self._draw.choice([b"EXEC", b"APPEND", b"XADD", b"SETRANGE"])
-        self._proxy.lose_reply_to = b"\n%b\r" % command
+        command = self._draw.choice([b"EXEC\r", b"APPEND\r", b"lane:", b"SETRANGE\r"])
+        self._proxy.lose_reply_to = b"\n" + command
         until(lambda: self._proxy.lost > lost)
 
     def flush_the_scripts(self):
@@ -157,7 +158,8 @@ class Faults:
         """A user that the model does not have, so it must be erased or lost again."""
         user = f"newcomer {next(self._numbers)}"
         ratings = {f"i{item}": self._draw.randint(1, 5) for item in self._draw.sample(range(9), 3)}
-        position = self._space.rate_many((user, *rating) for rating in ratings.items())
+        second = self._load.second
+        position = self._space.rate_many((user, *rating, second) for rating in ratings.items())
         self._space.wait(position, apply=False, timeout=120)
         if also_check:
             assert self._reader.users.ratings(also_check) == {}
@@ -190,8 +192,10 @@ class Faults:
         self.workers.append(self._start())
 
 
-def soak(count, seed, report=print):
+def soak(count, seed, windowed=False, report=print):
     """Returns how often each fault was caused."""
+    settings = {"window": 400, "repeats": "add"} if windowed else {}
+    model = StreamModel(**settings) if windowed else None
     draw, caused = random.Random(seed), Counter()
     names = [name for name in vars(Faults) if not name.startswith("_")]
     with (
@@ -199,10 +203,12 @@ def soak(count, seed, report=print):
         Proxy(server) as proxy,
         Processes(proxy.url, "default") as processes,
     ):
-        space = streamsim.connect(server.url, compare="both", shards=2)
+        space = streamsim.connect(server.url, compare="both", shards=2, decimals=4, **settings)
         space.create()
         reader = streamsim.connect(server.url)  # it outlives every fault
-        with Load(streamsim.connect(proxy.url), users=60, items=40, pause=0.03) as load:
+        with Load(
+            streamsim.connect(proxy.url), users=60, items=40, pause=0.03, model=model
+        ) as load:
             faults = Faults(server, proxy, processes, space, reader, load, draw)
             while caused.total() < count:
                 for name in draw.sample(names, len(names))[: count - caused.total()]:
@@ -227,8 +233,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="scripts/soak", description=__doc__.splitlines()[0])
     parser.add_argument("faults", type=int, nargs="?", default=200)
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    parser.add_argument("--windowed", action="store_true", help="with a window and added repeats")
     arguments = parser.parse_args()
     print(f"seed {arguments.seed}")
-    for fault, times in soak(arguments.faults, arguments.seed).items():
+    for fault, times in soak(arguments.faults, arguments.seed, arguments.windowed).items():
         print(f"{times:5}  {fault.replace('_', ' ')}")
     print("No difference from a fresh computation.")

@@ -45,6 +45,8 @@ def wait_and_crash(space, monkeypatch, slice, after):
             return crash.args[0]
 
 
+OF_TIME = Stage.AMOUNTS, Stage.TIMELINE, Stage.RECEIPTS, Stage.USER_SWEEP, Stage.ITEM_SWEEP
+"""`test_once.py` crashes in these."""
 MOVES = {
     "widening": {Stage.USER_WIDENING, Stage.ITEM_WIDENING},
     "narrowing": {Stage.USER_NARROWING, Stage.ITEM_NARROWING},
@@ -105,7 +107,7 @@ def test_a_crash_at_every_slice(server, new_space, monkeypatch, batch, move, aft
     assert bool(space.info()["wide"]) == wide_later
     # The last stage shares its slice with the end of the batch, and an erasure adds no names.
     unreached = {Stage.POSITION, *([Stage.USER_NAMES, Stage.ITEM_NAMES] * (batch == "erasure"))}
-    unreached.update(*(each for name, each in MOVES.items() if name != move))
+    unreached.update(OF_TIME, *(each for name, each in MOVES.items() if name != move))
     assert stages == set(Stage) - unreached
 
 

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import streamsim
 from streamsim.events.ids import Kind
@@ -68,12 +69,12 @@ def test_readers_do_not_notice_a_move(server, new_space):
         while not done.is_set():
             seen.append(read())
 
-    expected, counts = read(), set()
+    expected, counts, items = read(), set(), count()
     with ThreadPoolExecutor(1) as thread, fickle(1):
         reading = thread.submit(keep_reading)
         try:
             while (len(counts) < 4 or len(seen) < 100) and not reading.done():
-                space.wait(space.rate("apart", "own", len(seen) % 5))
+                space.wait(space.rate("apart", f"own{next(items)}", 1))
                 counts.add(space.info()["wide"])
         finally:
             done.set()

@@ -7,7 +7,7 @@ import pytest
 
 import streamsim
 from streamsim import Worker
-from streamsim.errors import LogLostError, OverloadedError, ServerError, UnavailableError
+from streamsim.errors import LogLostError, OverloadedError, ServerError
 from streamsim.store.local import LocalServer
 from tests.conftest import FIVE_USERS
 from tests.support.commands import run
@@ -38,19 +38,6 @@ def test_the_workers_reply_is_lost(own_server, space, request_has):
             until(lambda: proxy.lost)
     assert (proxy.lost, errors) == (1, [])
     assert_matches(space, model)
-
-
-@pytest.mark.parametrize(
-    "send", [lambda s: s.rate("a", "b", 1), lambda s: s.rate_many([("a", "b", 1)])]
-)
-def test_a_producers_reply_is_lost(own_server, space, send):
-    with Proxy(own_server) as proxy:
-        proxy.lose_reply_to = b"\nXADD\r"
-        with pytest.raises(UnavailableError, match="may or may not have been logged"):
-            send(streamsim.connect(proxy.url, compare="both"))
-    assert proxy.lost == own_server.client.xlen(LOG) == 1
-    space.wait()
-    assert_matches(space, Model([("a", "b", 1)]))
 
 
 def test_kill_9_of_the_private_server(tmp_path):

@@ -71,7 +71,7 @@ def test_nothing_is_overwritten_silently(server, cli, backup, tmp_path):
 def test_a_bad_file_leaves_the_space_as_it_was(five_users, backup):
     for damaged, error in [
         (gzip.compress(VERSION_1.replace(b'"items", "dec', b'"both", "dec'))[:-9], InputError),
-        (gzip.compress(VERSION_1.replace(b'backup": 1', b'backup": 2')), FormatError),
+        (gzip.compress(VERSION_1.replace(b'backup": 1', b'backup": 3')), FormatError),
     ]:
         backup.write_bytes(damaged)
         with pytest.raises(error):

@@ -216,3 +216,40 @@ def test_the_documented_acl_and_a_small_query_buffer_are_enough(own_server, kafk
     assert (owner.info()["backlog"], own_server.client.acl_log()) == (6500, [])
     logged = own_server.client.xrange(owner._catalog.keys.log)
     assert max(sum(map(len, fields.values())) for _, fields in logged) < 400_000
+
+
+def test_tombstones_framing_and_keys(new_space, kafka):
+    space, frame = new_space(repeats="add"), b"\0\0\0\0\7"
+    keyed = json.dumps({"user": "a", "item": "x", "rating": 2, "key": "order 1"})
+    for key, value in [
+        (None, frame + b'{"user": "a", "item": "x", "rating": 1}'),
+        (None, keyed),
+        (None, keyed),
+        (None, '{"user": "a", "item": "y", "rating": 1}'),
+        (frame + b'{"user": "a", "item": "y"}', None),
+        ("a", None),
+        (None, frame + b"\2a\2x"),
+    ]:
+        kafka[0].produce("ratings", value, key, partition=0)
+    assert kafka[0].flush(30) == 0
+    burst(space, kafka)
+    space.wait()
+    assert (space.users.ratings("a"), space.info()["events"]) == ({"x": 3}, 7)
+    tombstone, avro = (each.reason for each in space.rejected())
+    assert "it is a tombstone" in tombstone
+    assert "Schema Registry" in avro
+
+
+def test_amounts_count_once_when_a_topic_is_read_again_after_a_restore(new_space, kafka, tmp_path):
+    space = new_space(repeats="add")
+    send(kafka, ("a", "x", 1), ("a", "x", 2))
+    burst(space, kafka)
+    space.backup(tmp_path / "backup")
+    send(kafka, ("a", "x", 4))
+    burst(space, kafka)
+    space.restore(tmp_path / "backup", replace=True)
+    assert space.rating("a", "x") == 3
+    for group in "second", "third":
+        burst(space, kafka, {"group.id": group})
+        space.wait()
+        assert space.rating("a", "x") == 7

@@ -57,13 +57,16 @@ def wrap_binary(tmp_path_factory, monkeypatch):
 
 
 @pytest.mark.parametrize("url", ["{}", "unix://{}/redis.sock"])
-def test_a_failed_write_leaves_it_read_only_until_there_is_room(folder, wrap_binary, url):
+def test_a_failed_write_leaves_it_read_only_until_there_is_room(
+    folder, wrap_binary, url, monkeypatch
+):
+    monkeypatch.setattr("streamsim.store.lanes._RETRY_SECONDS", 1)
     wrap_binary("ulimit -S -f 200")
     reader = streamsim.connect(folder)
     reader.wait(reader.rate("a", "b", 3))
     writer = streamsim.connect(url.format(folder))
     with files_limited_to(100_000):
-        with pytest.raises(UnavailableError, match=r"takes no more data.*may or may not"):
+        with pytest.raises(streamsim.RetryableError, match="takes no more data"):
             writer.rate_many(MEGABYTE)
         assert "Can't recover from AOF write error" in (folder / "redis.log").read_text()
         assert reader.rating("a", "b") == 3

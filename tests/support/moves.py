@@ -1,6 +1,5 @@
 """Making features turn wide, and narrow again, far more often than real data does."""
 
-import random
 from contextlib import contextmanager
 from unittest import mock
 
@@ -31,7 +30,13 @@ def wanting(wanted):
         yield
 
 
+@contextmanager
 def fickle(seed):
-    """Features move at random, with batches and between them."""
-    draw = random.Random(seed)
-    return wanting(lambda _: draw.random() < 0.2)
+    """Which should be wide is drawn afresh whenever the number of ratings changes."""
+
+    def by_size(outlook, _):
+        draw = np.random.default_rng([seed, int(outlook.after.degrees.sum())])
+        return draw.random(len(outlook.wide)) < 0.35
+
+    with restless(), mock.patch.object(choice, "by_size", by_size):
+        yield

@@ -12,7 +12,7 @@ import streamsim
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(["streamsim.operations.rebuild", "streamsim.operations.verify"])
 
-COPYING = "operations.snapshot:Snapshot._read_lists"
+COPYING = "operations.snapshot:Snapshot._read"
 SWITCHING = "store.generations:Builder.switch"
 REBUILD_POINTS = [
     "store.generations:Builder._set_name",

@@ -1,9 +1,8 @@
 """Workers in threads and in processes. Run as a module, this is a worker with tiny slices,
-which moves features at random.
+which moves some features every second.
 """
 
 import logging
-import os
 import subprocess
 import sys
 import threading
@@ -17,7 +16,7 @@ from streamsim.engine.tuning import Tuning
 from streamsim.service.signals import stop_on_signal
 from tests.support.histories import random_events
 from tests.support.model import Model
-from tests.support.moves import fickle
+from tests.support.moves import wanting
 from tests.support.servers import until
 
 SMALL = Tuning(page_cells=8, slice_bytes=8000, least_tail=6)
@@ -68,8 +67,10 @@ class Processes:
 class Load:
     """A producer that keeps a model of all that was acknowledged, and resends what was not."""
 
-    def __init__(self, space, users=25, items=25, pause=0.01):
-        self.model, self.retries, self.events = Model(), 0, 0
+    def __init__(self, space, users=25, items=25, pause=0.01, model=None):
+        """With a model of its own, the items change as time goes on."""
+        self.model, self.retries, self.events = model or Model(), 0, 0
+        self.second, self._drifts = 1, model is not None
         self._space, self._shape, self._pause = space, (users, items), pause
         self._stop, self._error = threading.Event(), None
         self._thread = threading.Thread(target=self._produce)
@@ -91,12 +92,15 @@ class Load:
         try:
             for second in count(1):
                 events = [(*event, second) for event in random_events(second, 20, *self._shape)]
+                if self._drifts:
+                    events = [(u, f"i{int(i[1:]) + second // 20}", *rest) for u, i, *rest in events]
                 rated = [event for event in events if event[2] is not None]
                 with self.held:
                     self._send(rated, self._space.rate_many, rated)
                     for user, item, _, _ in (event for event in events if event[2] is None):
                         removal = user, item, None, second
                         self._send([removal], self._space.unrate, user, item, second)
+                    self.second = second
                 if self._stop.wait(self._pause):
                     return
         except BaseException as error:
@@ -106,7 +110,7 @@ class Load:
         deadline = time.monotonic() + 60
         while True:
             try:
-                call(*arguments)
+                call(*arguments, key=self.events)
                 break
             except streamsim.RetryableError:
                 assert time.monotonic() < deadline
@@ -132,5 +136,5 @@ if __name__ == "__main__":
     logging.basicConfig(format="%(message)s")
     worker = streamsim.Worker(streamsim.connect(*sys.argv[1:]), tuning=SMALL)
     stop_on_signal(worker.stop)
-    with fickle(os.getpid()):
+    with wanting(lambda ordinal: (ordinal + int(time.time())) % 5 == 0):
         worker.run()

@@ -202,7 +202,7 @@ def test_schemathesis_finds_no_server_error(server, tmp_path):
             f"{service.url}/openapi.json",
         ]
         options = ["--checks", "not_a_server_error", "--max-examples", "8", "--seed", "1"]
-        options += ["--phases", "fuzzing", "--exclude-path", "/v1/wait"]  # which waits, by design
+        options += ["--phases", "fuzzing", "--exclude-path-regex", "/(wait|watch)$"]  # which wait
         done = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout
         assert "Traceback" not in service.log()

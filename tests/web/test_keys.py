@@ -37,6 +37,7 @@ def test_every_route_needs_a_key_and_few_take_the_read_key(service):
     assert readable == {
         "similarity",
         "similarities",
+        "watch",
         "neighbors",
         "recommend",
         "metrics",

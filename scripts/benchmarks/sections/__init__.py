@@ -24,6 +24,7 @@ from benchmarks.sections import (
     shards,
     startup,
     wide,
+    window,
     writes,
 )
 
@@ -53,6 +54,7 @@ ON_REQUEST: dict[str, Callable[[float, bool], Iterator[Result]]] = {
     "growth": growth.run,
     "wide": wide.run,
     "large": large.run,
+    "window": window.run,
 }
 
 DEFAULT = list(PER_DATASET | ONCE)

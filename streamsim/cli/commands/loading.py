@@ -36,6 +36,9 @@ def load(
     skip_bad: SkipBad = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say how the files are read.")] = False,
     force: Annotated[bool, Option("--force", help="Load even if it seems not to fit.")] = False,
+    again: Annotated[
+        bool, Option("--again", help="Also apply files that were loaded within the last day.")
+    ] = False,
     wait: Wait = True,
 ) -> Report:
     """Log files of ratings, and wait until they are visible."""
@@ -65,22 +68,29 @@ def load(
         "files": list(map(asdict, readings)),
     }
     how = how_read(ratings, chosen)
-    what = f"{counted(ratings.count, 'rating')} into {space.name!r}"
+
+    def what(count: int) -> str:
+        return f"{counted(count, 'rating')} into {space.name!r}"
+
     if dry_run:
         needed = size(memory_bytes(ratings, chosen, loader.foresee(ratings, chosen)))
-        return Report(result, *how, f"Would load {what}, taking about {needed}.")
+        return Report(result, *how, f"Would load {what(ratings.count)}, taking about {needed}.")
 
     with loader.announcing(ratings, chosen):
+        before = loader.count_duplicates()
         with progress("Logging", ratings.count) as advance:
-            position = loader.log(ratings, chosen, advance)
+            position = loader.log(ratings, chosen, advance, again=again)
         if wait:
             with progress("Comparing"):
                 space.wait(position)
+    skipped = min(ratings.count, loader.count_duplicates() - before)
     seconds = time.monotonic() - started
-    said = (
-        f"{'Loaded' if wait else 'Logged'} {what} in {seconds:.1f} s, comparing {chosen.compare}."
-    )
-    return Report(result | {"position": position, "seconds": seconds}, *how, said)
+    done = f"{'Loaded' if wait else 'Logged'} {what(ratings.count - skipped)}"
+    said = [f"{done} in {seconds:.1f} s, comparing {chosen.compare}."]
+    if skipped:
+        said.append(f"Skipped {skipped:,} that were loaded before; pass --again to apply them.")
+    result |= {"duplicates": skipped, "position": position, "seconds": seconds}
+    return Report(result, *how, *said)
 
 
 def estimate(changes: Requested, hints: Hints, files: Files, skip_bad: SkipBad = False) -> Report:

@@ -9,6 +9,8 @@ from streamsim.cli.options import Among, Exclude, Items, K, Metric, MinOverlap, 
 from streamsim.cli.output import Report, Table, counted, note
 from streamsim.client.space import Space
 from streamsim.query.neighbors import SHRINKAGE
+from streamsim.query.pairs import Similarity
+from streamsim.service.signals import stop_on_signal
 
 _REASONS = {
     "unknown_id": "one of the two has no ratings",
@@ -28,10 +30,30 @@ def similarity(
 ) -> Report:
     """How similar two users, or two items, are."""
     result = side(space, items).similarity(a, b, metric, min_overlap)
+    if result.reason and result.overlap:
+        hint_at_measure(space, metric, constant=result.reason == "constant_ratings")
+    return _described(result, metric)
+
+
+def watch(
+    space: Space,
+    a: str,
+    b: str,
+    items: Items = None,
+    metric: Metric = "pearson",
+    min_overlap: MinOverlap = 1,
+    json: Annotated[bool, Option("--json", help="Print a line of JSON for each.")] = False,
+) -> None:
+    """Print a pair's similarity, and then each change in it, until interrupted."""
+    changes = side(space, items).watch(a, b, metric, min_overlap)
+    stop_on_signal(changes.close)
+    for result in changes:
+        _described(result, metric).print(json)
+
+
+def _described(result: Similarity, metric: str) -> Report:
     overlap = counted(result.overlap, "shared rating")
     if result.reason:
-        if result.overlap:
-            hint_at_measure(space, metric, constant=result.reason == "constant_ratings")
         return Report(result, f"undefined: {_REASONS[result.reason]} ({result.reason}, {overlap})")
     return Report(result, f"{result.value:.10g} ({metric}, {overlap})")
 

@@ -1,6 +1,5 @@
 """Commands that erase, rebuild, copy and remove, and stop the private server."""
 
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -8,8 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from streamsim.cli.advice import mention_other_kind
-from streamsim.cli.options import Wait
-from streamsim.cli.output import Report, counted, describe, progress
+from streamsim.cli.options import Wait, Yes
+from streamsim.cli.output import Report, confirm, counted, describe, progress
 from streamsim.client.space import Space
 from streamsim.errors import InputError, OverloadedError
 from streamsim.events.settings import Requested
@@ -55,7 +54,9 @@ def erase(
 def rebuild(
     space: Space,
     changes: Requested,
-    force: Annotated[bool, Option("--force", help="Even if ratings were lost.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Even if ratings were lost, or --repeats changes.")
+    ] = False,
 ) -> Report:
     """Recompute a space from its ratings, to repair it or change its settings. It stays in use."""
     with progress("Rebuilding") as advance:
@@ -85,15 +86,10 @@ def restore(
     return Report({"ratings": count}, f"Restored {counted(count, 'rating')} into {space.name!r}.")
 
 
-def drop(
-    space: Space, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False
-) -> Report:
+def drop(space: Space, yes: Yes = False) -> Report:
     """Delete a space and all that is in it."""
     if not yes:
-        question = f"Delete the space {space.name!r} and all its ratings? [y/N] "
-        print(question, end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise InputError("nothing was deleted; answer y, or pass --yes")
+        confirm(f"Delete the space {space.name!r} and all its ratings?")
     dropped = space.drop()
     said = f"Deleted the space {space.name!r}." if dropped else f"There is no space {space.name!r}."
     return Report({"dropped": dropped}, said)

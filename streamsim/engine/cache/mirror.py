@@ -16,6 +16,7 @@ from streamsim.errors import DamageError
 from streamsim.events.columns import Array
 from streamsim.events.ids import KINDS, Kind
 from streamsim.events.settings import Settings
+from streamsim.format.amounts import AMOUNT
 from streamsim.format.keys import shard_of
 from streamsim.format.ratings import RECORD
 from streamsim.format.state import State
@@ -25,7 +26,8 @@ from streamsim.store.shard import Shard
 class Population:
     """The users, or the items: their names, ordinals, totals and lists of ratings."""
 
-    def __init__(self, shard: Shard, kind: Kind, ask: Ask, ring: Ring, issued: int) -> None:
+    def __init__(self, shard: Shard, kind: Kind, ask: Ask, ring: Ring, state: State) -> None:
+        issued, free = state.issued()[kind], state.free()[kind]
         self.kind = kind
         self._reads = shard.reads
         self._ask = ask
@@ -34,6 +36,10 @@ class Population:
         self.issued = 0
         """How many ordinals there have been."""
         self.lists = Strings(shard.keys.ratings[kind], ask, ring)
+        self.amounts = Strings(shard.keys.amounts[kind], ask, ring)
+        self.free: list[int] = ask(shard.reads.free(kind, free)) if free else []
+        if len(self.free) < free:
+            raise DamageError("the list of free ordinals is cut short")
         self.totals: Array = ask(shard.reads.all_totals(kind)).copy()
         self.notes: Array = np.zeros(0, np.int32)
         """Scratch space for the kernels, indexed by ordinal, which each leaves at zero."""
@@ -48,7 +54,8 @@ class Population:
     def ordinals(self, names: list[bytes]) -> Array:
         """With -1 for names that have none."""
         ordinals = np.fromiter(map(self._ordinals.get, names, repeat(-1)), np.int64, len(names))
-        if len(self._ordinals) < self.issued and len(missing := (ordinals < 0).nonzero()[0]):
+        knows_all = len(self._ordinals) + len(self.free) >= self.issued
+        if not knows_all and len(missing := (ordinals < 0).nonzero()[0]):
             asked = [names[at] for at in missing.tolist()]
             found = zip(asked, self._ask(self._reads.ordinals(self.kind, asked)), strict=True)
             known = {name: ordinal for name, ordinal in found if ordinal is not None}
@@ -57,26 +64,38 @@ class Population:
         return ordinals
 
     def names(self, ordinals: Array) -> list[bytes]:
+        """That of an ordinal which was erased or swept is empty."""
         names: list[bytes] = self._names.take(ordinals).tolist()
         if all(names):
             return names
         missing = [at for at, name in zip(ordinals.tolist(), names, strict=True) if not name]
-        found = self._ask(self._reads.names(self.kind, missing))
-        if not all(found):
+        found = dict(zip(missing, self._ask(self._reads.names(self.kind, missing)), strict=True))
+        known = {ordinal: name for ordinal, name in found.items() if name}
+        if self.totals["count"][list(found.keys() - known.keys())].any():
             raise DamageError("an ordinal has no name")
-        self._learn(found, missing)
-        return self.names(ordinals)
+        self._learn(list(known.values()), list(known))
+        return [name or b"" for name in self._names.take(ordinals).tolist()]
 
-    def issue(self, names: list[bytes]) -> slice:
-        """Give the next ordinals to names that have none."""
+    def issue(self, names: list[bytes]) -> tuple[list[int], Array]:
+        """Give ordinals to names that have none. Returns those that were free, and them all."""
+        reused = [self.free.pop() for _ in range(min(len(names), len(self.free)))]
         first = self.issued
-        self._reserve(first + len(names))
-        self._learn(names, range(first, self.issued))
-        return slice(first, self.issued)
+        self._reserve(first + len(names) - len(reused))
+        ordinals = np.append(np.array(reused, int), np.arange(first, self.issued))
+        self._learn(names, ordinals.tolist())
+        return reused, ordinals
 
     def forget(self, name: bytes) -> None:
         if (ordinal := self._ordinals.pop(name, None)) is not None:
             self._names[ordinal] = 0
+
+    def amounts_of(self, ordinals: Array) -> tuple[Array, Array]:
+        """Their amounts end to end, after the ordinal that each is of."""
+        data, starts = self.amounts.get(ordinals.reshape(-1, 1))
+        counts, spare = np.divmod(starts[1:] - starts[:-1], AMOUNT.itemsize)
+        if spare.any():
+            raise DamageError("a list of amounts is cut short")
+        return ordinals.repeat(counts), np.frombuffer(data, AMOUNT, counts.sum())
 
     def records(self, ordinals: Array, others: "Population") -> tuple[Array, Array]:
         """Their lists' records end to end, and the index at which each list starts."""
@@ -92,6 +111,7 @@ class Population:
         self.totals, self.notes = grown(self.totals, issued), grown(self.notes, issued)
         self._names, self.wide = grown(self._names, issued), grown(self.wide, issued)
         self.lists.reserve(issued)
+        self.amounts.reserve(issued)
 
     def _learn(self, names: list[bytes], ordinals: Sequence[int]) -> None:
         self._ordinals.update(zip(names, ordinals, strict=True))
@@ -104,13 +124,20 @@ class Mirror:
     ) -> None:
         """It takes over the ring from any mirror before it."""
         ring.head[0] = 0
-        self.state = state
+        self.state, self.ring, self.ask = state, ring, ask
         self._shard, self._shards = shard, settings.shards
         # Rows are computed from the other kind's lists. No others are worth keeping.
         rings = [ring if kind.other in settings.kinds else Ring.make(0) for kind in KINDS]
-        self.populations = [Population(shard, k, ask, rings[k], state.issued()[k]) for k in KINDS]
+        self.populations = [Population(shard, k, ask, rings[k], state) for k in KINDS]
         self.page_tables = {kind: PageTable(shard, kind, ask, ring) for kind in settings.kinds}
         self.wide_lists = [Strings(template, ask, ring) for template in shard.keys.wide_list]
+
+    def issue(self, kind: Kind, names: list[bytes]) -> tuple[list[int], Array]:
+        """As `Population.issue`. A reused ordinal's row may now be another shard's."""
+        reused, ordinals = self.populations[kind].issue(names)
+        if reused and kind in self.page_tables:
+            self.page_tables[kind].forget(reused)
+        return reused, ordinals
 
     def load_rows(self, kind: Kind, rows: Array, first_new: int) -> None:
         """Have the page table know these rows. Those from `first_new` on cannot be stored yet."""

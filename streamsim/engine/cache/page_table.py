@@ -26,12 +26,24 @@ _ROWS_A_READ = 2000
 
 class PageTable:
     def __init__(self, shard: Shard, kind: Kind, ask: Ask, ring: Ring) -> None:
-        self._shard, self._kind, self._ask = shard, kind, ask
+        self._shard, self._kind, self._ask, self._ring = shard, kind, ask, ring
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        keys, kind = self._shard.keys, self._kind
         self._used = 1
         self.spans: Array = np.zeros(0, SPAN)
         self.pages: Array = np.zeros(1, PAGE)
-        self.bases = Strings(shard.keys.base[kind], ask, ring)
-        self.tails = Strings(shard.keys.tail[kind], ask, ring)
+        self.bases = Strings(keys.base[kind], self._ask, self._ring)
+        self.tails = Strings(keys.tail[kind], self._ask, self._ring)
+
+    def forget(self, rows: list[int]) -> None:
+        self.spans[[row for row in rows if row < len(self.spans)]] = (0, 0)
+
+    def tidy(self) -> None:
+        """A row that is learnt again leaves its old pages listed. In the end, those are most."""
+        if self._used > 4 * self.spans["count"].sum() + _ROWS_A_READ:
+            self._start_afresh()
 
     def take_unknown(self, rows: Array, issued: int) -> Array:
         """Those of these rows that are new to it. They count as another shard's, until learnt."""

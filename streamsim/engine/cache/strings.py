@@ -47,7 +47,7 @@ class Strings:
     def get(self, places: Array) -> Values:
         """The result has `SLACK` bytes to spare."""
         cache, fetched = (*self._ring, self._slots, places), NO_VALUES
-        if len(missing := find_missing(*cache)):
+        if len(missing := find_missing(self._ring.head, self._slots, places)):
             pieces = np.split(missing, range(_KEYS_A_READ, len(missing), _KEYS_A_READ))
             fetched = joined([value for some in pieces for value in self._read(places, some)])
         return Values(*collect(*cache, missing, *fetched))

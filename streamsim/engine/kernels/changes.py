@@ -7,7 +7,7 @@ from streamsim.engine.kernels.jit import Record, copy_bytes, kernel, wide
 from streamsim.events.columns import Array
 from streamsim.events.times import UNTIMED
 from streamsim.format import ratings
-from streamsim.format.journal import CHANGE, ERASED_MS, UNSEEN
+from streamsim.format.journal import CHANGE, ERASED_MS, NOTHING_LEFT, UNSEEN
 from streamsim.format.ratings import RECORD, TOTALS
 
 NEVER = -(2**63)
@@ -39,7 +39,13 @@ def find_stored(
 
 @kernel
 def play(
-    events: Array, firsts: Array, stored: Array, users: Array, items: Array, max_squares: int
+    events: Array,
+    firsts: Array,
+    stored: Array,
+    users: Array,
+    items: Array,
+    max_squares: int,
+    cutoff_ms: int,
 ) -> tuple[Array, Array, int, tuple[int, int, int, int]]:
     """Play the events in order against the stored ratings and the totals.
 
@@ -57,6 +63,8 @@ def play(
         ms = time_after(event["ms"], change["ms"])
         if ms == NEVER:
             outdated += 1
+            continue
+        if event["steps"] > UNSEEN and _plain(ms) < cutoff_ms:
             continue
         user, item = users[event["user"]], items[event["item"]]
         had, has = change["new"] > UNSEEN, event["steps"] > UNSEEN
@@ -76,8 +84,9 @@ def play(
         if firsts[at] == at and (
             change["new"] != change["old"] or change["ms"] != stored[at]["ms"]
         ):
-            # One record in five may be out of date before a list is compacted.
-            slack = 1 if change["old"] == UNSEEN else -4
+            # One record in five may be out of date before a list is compacted. The removal of
+            # what was never there counts against it too, since only compacting lets that expire.
+            slack = -4 if change["old"] != UNSEEN else 1 if change["new"] > UNSEEN else -1
             users[change["user"]]["slack"] += slack
             items[change["item"]]["slack"] += slack
             changes[kept] = change
@@ -98,6 +107,32 @@ def time_after(event_ms: int, stored_ms: int) -> int:
     if event_ms >= ms:
         return event_ms
     return stored_ms if untimed and event_ms == ms - ms % 1000 else NEVER
+
+
+@inline
+def _plain(ms: int) -> int:
+    return ms - UNTIMED if ms >= UNTIMED else ms
+
+
+@kernel
+def find_expired(
+    records: Array, starts: Array, notes: Array, cutoff_ms: int
+) -> tuple[Array, Array]:
+    """In some lists: the ratings older than a cutoff, and each list's oldest time that is not."""
+    expired, oldest = np.zeros(len(records), np.bool_), np.full(len(starts) - 1, NOTHING_LEFT)
+    for i in range(len(oldest)):
+        # Backwards, because it is the last record for each ordinal that counts.
+        for at in range(starts[i + 1] - 1, starts[i] - 1, -1):
+            record = records[at]
+            if notes[record["other"]] == 0:
+                notes[record["other"]], ms = 1, _plain(record["ms"])
+                if ms >= cutoff_ms:
+                    oldest[i] = min(oldest[i], ms)
+                else:
+                    expired[at] = record["steps"] > UNSEEN
+        for record in records[starts[i] : starts[i + 1]]:
+            notes[record["other"]] = 0
+    return np.nonzero(expired)[0], oldest
 
 
 @inline

@@ -10,6 +10,7 @@ from streamsim.events.columns import Array
 
 SLOT = np.dtype([("known", "?"), ("start", "i8"), ("size", "u4"), ("room", "u4")], align=True)
 _SET, _DELETE, _APPEND = range(3)
+_LEAST_BYTES = 8_000_000
 
 
 class Ring(NamedTuple):
@@ -17,18 +18,25 @@ class Ring(NamedTuple):
 
     data: Array
     head: Array
-    """One number: the bytes ever handed out, which is what a slot's `start` counts in too."""
+    """Two numbers: the bytes ever handed out, which is what a slot's `start` counts in too, and
+    how much of `data` the circle takes. What it has never reached takes no memory."""
 
     @classmethod
     def make(cls, size: int) -> "Ring":
-        return cls(np.empty(size + 1, np.uint8), np.zeros(1, np.int64))
+        return cls(np.empty(size + 1, np.uint8), np.array([0, min(size + 1, _LEAST_BYTES)]))
+
+    def grow_to(self, size: float) -> None:
+        """At least twofold, if at all, because all that it holds is then lost."""
+        if self.head[1] < min(size, len(self.data)):
+            self.head[0] += 2 * len(self.data)
+            self.head[1] = min(max(size, 2 * self.head[1]), len(self.data))
 
 
 @kernel
-def find_missing(ring: Array, head: Array, slots: Array, places: Array) -> Array:
+def find_missing(head: Array, slots: Array, places: Array) -> Array:
     missing, count = np.empty(len(places), np.int64), 0
     for i in range(len(places)):
-        if not _held(ring, head, slots[places[i, 0]]):
+        if not _held(head, slots[places[i, 0]]):
             missing[count], count = i, count + 1
     return missing[:count]
 
@@ -55,8 +63,8 @@ def collect(
     data = np.empty(starts[-1] + SLACK, np.uint8)
     for i in range(len(places)):
         slot = slots[places[i, 0]]
-        if _held(ring, head, slot):
-            copy_bytes(data, starts[i], ring, slot["start"] % len(ring), slot["size"])
+        if _held(head, slot):
+            copy_bytes(data, starts[i], ring, slot["start"] % head[1], slot["size"])
     for k in range(len(missing)):
         value = fetched[fetched_starts[k] : fetched_starts[k + 1]]
         copy_bytes(data, starts[missing[k]], value, 0, len(value))
@@ -79,7 +87,7 @@ def change(
     lists, counts = np.empty((3, len(places)), np.int64), np.zeros(3, np.int64)
     for i in range(len(places)):
         slot, value = slots[places[i, 0]], data[starts[i] : starts[i + 1]]
-        slot["known"] = _held(ring, head, slot)
+        slot["known"] = _held(head, slot)
         absent = slot["known"] and slot["size"] == 0
         if len(value):
             action = _APPEND if appending and not absent else _SET
@@ -98,23 +106,23 @@ def change(
 
 
 @inline
-def _held(ring: Array, head: Array, slot: Record) -> bool:
-    return bool(slot["known"] and (slot["size"] == 0 or slot["start"] >= head[0] - len(ring)))
+def _held(head: Array, slot: Record) -> bool:
+    return bool(slot["known"] and (slot["size"] == 0 or slot["start"] >= head[0] - head[1]))
 
 
 @inline
 def _keep(ring: Array, head: Array, slot: Record, kept: int, more: Array) -> None:
     """Make a slot hold the first `kept` of its bytes, and then some more."""
     size, start = kept + len(more), slot["start"]
-    if size and (size > slot["room"] or start < head[0] - len(ring)):
+    if size and (size > slot["room"] or start < head[0] - head[1]):
         room = size + size // (2 if kept else 8)
-        if room > len(ring):
+        if room > head[1]:
             slot["known"] = False
             return
-        if head[0] % len(ring) + room > len(ring):
-            head[0] += len(ring) - head[0] % len(ring)
+        if head[0] % head[1] + room > head[1]:
+            head[0] += head[1] - head[0] % head[1]
         slot["start"], slot["room"] = head[0], room
         head[0] += room
-        copy_bytes(ring, slot["start"] % len(ring), ring, start % len(ring), kept)
-    copy_bytes(ring, slot["start"] % len(ring) + kept, more, 0, len(more))
+        copy_bytes(ring, slot["start"] % head[1], ring, start % head[1], kept)
+    copy_bytes(ring, slot["start"] % head[1] + kept, more, 0, len(more))
     slot["known"], slot["size"] = True, size

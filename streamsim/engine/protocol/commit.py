@@ -1,12 +1,33 @@
 """Writing a plan: its stages put their commands into slices, and each full slice is sent."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeAlias
 
+from streamsim.engine.cache.mirror import Mirror
 from streamsim.engine.tuning import KEY_BYTES
 from streamsim.events.columns import Array
+from streamsim.format.definition import Definition
 from streamsim.format.state import Cursor
 from streamsim.store.fence import Commands, Encoded, Fence
+from streamsim.store.shard import Shard
 from streamsim.store.writes import Writes
+
+Emit: TypeAlias = Callable[[Commands, int], None]
+"""Takes commands that must share a slice, and how many of the stage's units are then done."""
+
+
+class Context(NamedTuple):
+    """What the stages work with."""
+
+    shard: Shard
+    definition: Definition
+    mirror: Mirror
+    slice_bytes: int
+
+    def slices(self, units: int, done: int) -> Iterator[slice]:
+        """Divide the units that are left, where each writes a key or two."""
+        step = max(1, self.slice_bytes // (2 * KEY_BYTES))
+        return (slice(start, min(start + step, units)) for start in range(done, units, step))
 
 
 def chunks(weights: Array, start: int, limit: int) -> Iterator[tuple[int, int]]:

@@ -6,16 +6,19 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from streamsim.engine.kernels.ring import Ring
-from streamsim.engine.protocol.intake import Batch, Intake
+from streamsim.engine.protocol import sweep
+from streamsim.engine.protocol.batch import Batch
+from streamsim.engine.protocol.intake import Intake
 from streamsim.engine.protocol.overdraft import Overdraft
 from streamsim.engine.protocol.writer import Writer
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import DamageError, LogLostError, RetryableError, UnavailableError
 from streamsim.events.table import TABLE_EVENTS
+from streamsim.format import entries
 from streamsim.format.definition import Definition
 from streamsim.format.positions import START, Furthest, order
 from streamsim.format.state import Checkpoint, Halt, State, stages
-from streamsim.store import display, generations, health, scrubbing
+from streamsim.store import display, generations, health, lanes, scrubbing
 from streamsim.store.catalog import Catalog
 from streamsim.store.fence import Fence, fenced
 from streamsim.store.lease import Lease, LeaseLostError
@@ -26,6 +29,8 @@ from streamsim.store.shard import Shard
 _MOST_BREAKS = 4
 _TIDY_SECONDS = 0.5
 _TIDY_EVENTS = 10_000
+_LANES_SECONDS = 600
+_QUICK_SWEEP_SECONDS, _SWEEP_REST_FACTOR = 0.05, 5
 
 
 class Consumer:
@@ -47,6 +52,8 @@ class Consumer:
         """At most this many applied events are in the log."""
         self.breaks: list[object] = []
         """Where the turns had begun that have broken since the last batch."""
+        self.sweep_due = self.lanes_due = 0.0
+        """Not before this, on the monotonic clock."""
         self._stages = stages(definition.settings.kinds)
         self._ring = Ring.make(tuning.cache_bytes)  # each mirror reuses the last one's memory
         self._overdraft = Overdraft(catalog, definition, shard)
@@ -133,7 +140,7 @@ class Turn:
         self._consumer, self._log, self._fence, self._writer = consumer, consumer.log, fence, writer
         state = writer.state
         self._intake = Intake(
-            self._log, state.position, state.checksum, consumer.definition.precision
+            self._log, consumer.shard, state.position, state.checksum, consumer.definition.precision
         )
         self._tidied = time.monotonic(), state.position
         # If Redis went back in time with log and shard together, only our memory can tell.
@@ -156,6 +163,8 @@ class Turn:
             if batch.logged >= TABLE_EVENTS:
                 batch.waiting = max(0, backlog(self._log.extent(), self.state) - batch.logged)
             self.apply(batch)
+            self._intake.note_stored()
+            self._sweep_if_due()
             consumer.untrimmed += batch.logged
             if consumer.untrimmed > _TIDY_EVENTS:
                 self.tidy()
@@ -185,7 +194,21 @@ class Turn:
         if self.state.erasures:
             scrubbing.scrub_soon(consumer.catalog)
         self._writer.move_features()
+        self._sweep_if_due()
+        if time.monotonic() > consumer.lanes_due:
+            lanes.forget_old(consumer.catalog)
+            consumer.lanes_due = time.monotonic() + _LANES_SECONDS
         self._tidied = time.monotonic(), position
+
+    def _sweep_if_due(self) -> None:
+        """Not while the log is pinned, since `verify` would have to start again."""
+        consumer = self._consumer
+        if not sweep.is_due(self.state, consumer.definition.settings.window_ms):
+            return
+        if (began := time.monotonic()) >= consumer.sweep_due and not consumer.catalog.pins.alive():
+            self._writer.sweep()
+            if (seconds := time.monotonic() - began) > _QUICK_SWEEP_SECONDS:
+                consumer.sweep_due = began + _SWEEP_REST_FACTOR * seconds
 
     def _forget(self, batch: Batch) -> None:
         """The part of an erasure that is outside the shard, and so outside its fence."""
@@ -198,5 +221,5 @@ class Turn:
         generations.clear_abandoned(catalog)
 
     def _log_spacer(self) -> str:
-        self.own_spacer = self._log.append_spacer()
+        self.own_spacer = self._log.append_even_if_full(entries.SPACER)
         return self.own_spacer

@@ -1,23 +1,23 @@
 """From log entries to batches of valid events."""
 
 import time
-from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamsim.engine.protocol.batch import Batch, fields_of
+from streamsim.engine.protocol.duplicates import Duplicates
 from streamsim.errors import InputError, UnavailableError
 from streamsim.events.precision import Precision
 from streamsim.events.table import REMOVED, TABLE_EVENTS, Event, Events, join_rows
 from streamsim.events.times import EARLIEST_MS, MAX_AHEAD_MS, TOO_FAR_AHEAD, UNTIMED, WHEN_LOGGED
 from streamsim.format import entries
-from streamsim.format.entries import Erasure, Fields, Packed
+from streamsim.format.entries import Content, Erasure, Fields, Packed
 from streamsim.format.positions import order
-from streamsim.format.rejections import KEPT, Rejection
 from streamsim.store.log import Entry, Log
+from streamsim.store.shard import Shard
 
 _FIRST_ENTRIES, _MOST_ENTRIES = 8, 500  # in one read
 _BYTES_A_READ, _LEAST_BYTES_A_READ = 8_000_000, 100_000
@@ -26,54 +26,16 @@ _LINGER_MS = 50
 _REPLAY_EVENTS = 1_000_000
 
 
-@dataclass
-class Batch:
-    """A stretch of the log. It holds either events or erasures, so their order is never lost."""
-
-    position: str
-    checksum: int
-    first: str = ""
-    """The position of its first entry."""
-    logged: int = 0
-    """The events in the stretch, valid or not."""
-    tables: list[Events] = field(default_factory=list)
-    erasures: list[Erasure] = field(default_factory=list)
-    outdated: int = 0
-    """A correction to the count of events that lost to later ones."""
-    rejected: int = 0
-    rejections: deque[Rejection] = field(default_factory=lambda: deque(maxlen=KEPT))
-    origins: list[tuple[int, str]] = field(default_factory=list)
-    """For each entry, how many valid events the batch holds up to its end, and its position."""
-    plain: list[Event] = field(default_factory=list)
-    """Plain events that are not in `tables` yet."""
-    needs_spacer: bool = False
-    """It has an entry that should leave the log soon, and no spacer after that."""
-    waiting: int = 0
-    """The events in the log after it. They are counted only for a large batch."""
-    started: float = 0.0
-    """When its first entry was taken up, on the monotonic clock."""
-
-    def reject(self, position: str, reason: object, fields: list[bytes]) -> None:
-        self.rejected += 1
-        self.rejections.append(Rejection.of(position, reason, fields))
-
-    def tabulate(self) -> None:
-        if self.plain:
-            self.tables.append(Events.of(self.plain))
-            self.plain = []
-
-    def note_origin(self, position: str, events: int) -> None:
-        self.origins.append((events + (self.origins[-1][0] if self.origins else 0), position))
-
-    def origin(self, event: int) -> str:
-        at = bisect_right(self.origins, event, key=lambda origin: origin[0])
-        return self.origins[at][1] if at < len(self.origins) else self.position
-
-
 class Intake:
-    def __init__(self, log: Log, position: str, checksum: int | None, precision: Precision) -> None:
-        """With no `checksum`, it starts from whatever follows the position."""
+    def __init__(
+        self, log: Log, shard: Shard, position: str, checksum: int | None, precision: Precision
+    ) -> None:
+        """With no `checksum`, it starts from whatever follows the position.
+
+        The shard must have come at least that far. It is only asked which keys were used.
+        """
         self._log = log
+        self._duplicates = Duplicates(shard)
         self._precision = precision
         self._last = position, checksum
         self._count, self._read_bytes = _FIRST_ENTRIES, _BYTES_A_READ
@@ -108,6 +70,16 @@ class Intake:
         while batch := self.next_batch(_REPLAY_EVENTS, until=until):
             yield batch
 
+    def note_stored(self) -> None:
+        """The shard has every batch so far, so their receipts need not be remembered here."""
+        if self._duplicates.known:
+            self._duplicates.known.clear()
+            self._look_up_keys()
+
+    def _look_up_keys(self) -> None:
+        unread = (fields for _, fields in self._unread)
+        self._duplicates.look_up(zip(unread, self._logged_ms, strict=True))
+
     def _anchor(self, batch: Batch, fields: Fields) -> None:
         """Note the last entry taken, which the next read must find unchanged."""
         if batch.position != self._last[0]:
@@ -117,7 +89,7 @@ class Intake:
     def _add(self, batch: Batch, position: str) -> bool:
         """Put the next entry in the batch, unless that would mix erasures with anything else."""
         fields, logged_ms = self._unread[0][1], self._logged_ms[0]
-        entry: Event | Erasure | Packed | InputError | None
+        entry: Content | InputError | None
         try:
             entry = entries.decode(fields, logged_ms, self._precision)
         except InputError as error:
@@ -126,23 +98,40 @@ class Intake:
             batch.first, batch.started = position, time.monotonic()
         elif entry is not None and isinstance(entry, Erasure) != bool(batch.erasures):
             return False
-        batch.logged += len(entry.events.rows) if isinstance(entry, Packed) else 1
+        count = len(entry.events.rows) if isinstance(entry, Packed) else 1
+        batch.logged, batch.logged_ms = batch.logged + count, logged_ms
         if entry is None:
             batch.needs_spacer &= fields != entries.SPACER
         elif isinstance(entry, Erasure) or entries.size_bytes(fields) > _BULKY_BYTES:
             batch.needs_spacer = True
+        if isinstance(entry, InputError):
+            batch.reject(position, entry, [] if entries.is_packed(fields) else fields)
+        elif entry and self._is_first_use(fields, position, batch):
+            self._take(entry, position, batch)
+        elif entry:
+            batch.duplicates += count
+        return True
+
+    def _is_first_use(self, fields: Fields, position: str, batch: Batch) -> bool:
+        """Of its key, if it has one."""
+        if not (key := entries.key_of(fields)):
+            return True
+        receipts = self._duplicates.use(key, position, batch.logged_ms)
+        batch.receipts += receipts or ()
+        return receipts is not None
+
+    def _take(self, entry: Content, position: str, batch: Batch) -> None:
         if isinstance(entry, Event):
             batch.plain.append(entry)
             batch.note_origin(position, 1)
         elif isinstance(entry, Packed):
             batch.tabulate()
-            batch.tables.append(self._unpack(entry, position, logged_ms, batch))
+            batch.tables.append(self._unpack(entry, position, batch.logged_ms, batch))
             batch.note_origin(position, len(batch.tables[-1].rows))
         elif isinstance(entry, Erasure):
             batch.erasures.append(entry._replace(position=position))
-        elif entry:
-            batch.reject(position, entry, [] if entries.is_packed(fields) else fields)
-        return True
+        else:
+            batch.expiries.append((batch.valid, entry.before_ms))
 
     def _read(self, block_ms: int) -> bool:
         """Fetch entries, and return whether there may be more."""
@@ -155,6 +144,7 @@ class Intake:
         self._logged_ms += self._log.times(found)
         self._unread += found
         if found:
+            self._look_up_keys()
             largest = max(entries.size_bytes(fields) for _, fields in found)
             self._count = max(1, min(8 * count, _MOST_ENTRIES, self._read_bytes // (largest + 1)))
         return len(found) == count
@@ -196,8 +186,3 @@ class Intake:
             return self._precision.to_steps(Precision(decimals).to_rating(steps)), None
         except InputError as error:
             return 0, str(error)
-
-
-def fields_of(events: Events, row: int) -> list[bytes]:
-    user, item, _, _ = events.rows[row].item()
-    return [b"user", events.names[0][user], b"item", events.names[1][item]]

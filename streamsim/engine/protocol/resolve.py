@@ -4,110 +4,126 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamsim.engine.cache.mirror import Mirror, Population
-from streamsim.engine.kernels.changes import find_stored, play
-from streamsim.engine.kernels.jit import group
-from streamsim.engine.protocol.intake import Batch, fields_of
+from streamsim.engine.cache.mirror import Mirror
+from streamsim.engine.kernels.changes import play
+from streamsim.engine.protocol import expiry
+from streamsim.engine.protocol.adding import add_up
+from streamsim.engine.protocol.batch import Batch, fields_of
+from streamsim.engine.protocol.stored import look_up
 from streamsim.events.columns import Array, factorize
-from streamsim.events.ids import Kind
+from streamsim.events.settings import Settings
 from streamsim.events.table import EVENT, REMOVED, Events, join_rows
-from streamsim.format import erasures
+from streamsim.events.times import NO_CUTOFF
+from streamsim.format import erasures, receipts
 from streamsim.format.definition import Definition
 from streamsim.format.journal import CHANGE, ERASED_MS, Plan
 from streamsim.format.positions import START
 from streamsim.format.ratings import MOST_IDS
 from streamsim.format.rejections import KEPT, Rejection
+from streamsim.store.reads import Reads
 
 MAX_SQUARES = 2**63 - 1
 """The limit on a user's or an item's Σx². It bounds every sum of every pair."""
 
-_RECORDS_A_KEY = 200  # fetching one more list costs about as much as scanning this many
 _TOO_MANY_IDS = f"a space holds {MOST_IDS:,} users and as many items; put new ones in another"
 _OVERFLOW = "the sum of this user's or item's squared ratings is full; rebuild with fewer decimals"
 
 
-def resolve(batch: Batch, definition: Definition, mirror: Mirror, erased: erasures.LookUp) -> Plan:
+def resolve(batch: Batch, definition: Definition, mirror: Mirror, reads: Reads) -> Plan:
     """Leaves the mirror's ordinals and totals as they will be after the batch."""
-    state = replace(mirror.state, position=batch.position, checksum=batch.checksum)
+    settings, state = definition.settings, replace(mirror.state)
+    state.position, state.checksum = batch.position, batch.checksum
     if mirror.state.position == START:
         state.first = batch.first
+    state.events += batch.logged
+    state.rejected += batch.rejected
+    state.outdated += batch.outdated
+    state.duplicates += batch.duplicates
     plan = Plan(state, np.empty(0, CHANGE), rejections=list(batch.rejections))
-    logged, kept, unnumbered = Events.concat(batch.tables), None, 0
+    if batch.receipts or state.receipts_day:
+        latest_ms = max([batch.logged_ms, *(receipt.ms for receipt in batch.receipts)])
+        state.receipts_day = max(state.receipts_day, receipts.first_day(latest_ms))
+        plan.receipts = [each for each in batch.receipts if each.day >= state.receipts_day]
+
     if batch.erasures:
-        events = _removals(mirror, batch, plan)
+        _play(mirror, settings, _removals(mirror, batch, plan), plan)
+        if settings.adds:
+            plan.compacted = plan.changed_ordinals(settings.timed_kind).tolist()
     else:
-        counts = _with_room_for_ids(mirror, logged)
-        unnumbered = _reject((~counts).nonzero()[0], _TOO_MANY_IDS, logged, batch, plan)
-        if state.erasures:
-            counts &= erasures.outlast(logged, definition.secrets, erased)
-        kept = None if counts.all() else np.flatnonzero(counts)
-        events = _with_ordinals(mirror, logged if kept is None else logged.take(kept), plan)
+        _resolve_events(batch, definition, mirror, reads, plan)
+    return plan
 
-    users, items = mirror.populations
-    firsts, stored = _look_up(mirror, definition.settings.kinds[-1], events)
+
+def _resolve_events(
+    batch: Batch, definition: Definition, mirror: Mirror, reads: Reads, plan: Plan
+) -> None:
+    settings, state, logged = definition.settings, plan.state, Events.concat(batch.tables)
+    features = mirror.populations[settings.timed_kind]
+    entities = mirror.populations[features.kind.other]
+    has_cutoff = bool(settings.window or batch.expiries) or state.cutoff_ms != NO_CUTOFF
+
+    counts = _with_room_for_ids(mirror, logged)
+    _reject((~counts).nonzero()[0], _TOO_MANY_IDS, logged, batch, plan)
+    if has_cutoff:
+        counts &= expiry.advance(batch, logged.rows["ms"], settings.window_ms, state)
+    (rows,) = counts.nonzero()  # for each event that is played, its row among those logged
+    timely = len(rows)
+    if state.erasures:
+        kept = erasures.outlast(logged, definition.secrets, lambda m: mirror.ask(reads.erased(m)))
+        (rows,) = (counts & kept).nonzero()
+    outdated = timely - len(rows)
+    due = oldest = expiry.due(mirror, reads, features, state.cutoff_ms)
+    events = _with_ordinals(mirror, logged if len(rows) == len(counts) else logged.take(rows), plan)
+
+    if settings.adds:
+        positions = batch.positions(len(counts))[rows]
+        events, sources, oldest, late = add_up(mirror, settings, plan, events, positions, due)
+        refused = sources[_play(mirror, settings, events, plan)[0]]
+        added = plan.amounts["feature"], plan.amounts["amount"]["ms"]
+    else:
+        expired = events[:0]
+        if len(due):
+            expired, oldest = expiry.removals(features, entities, due, state.cutoff_ms)
+            events = join_rows([expired, events])
+        refused, late = _play(mirror, settings, events, plan)
+        refused -= len(expired)
+        added = plan.changes[features.kind.noun], plan.changes["ms"]
+    _reject(rows[refused[refused >= 0]], _OVERFLOW, logged, batch, plan)
+    if batch.logged:  # else they are copies, not events from the log
+        state.outdated += outdated + late
+    if state.cutoff_ms != NO_CUTOFF:
+        plan.oldest = expiry.timeline(due, oldest, *added, state.cutoff_ms)
+
+
+def _play(mirror: Mirror, settings: Settings, events: Array, plan: Plan) -> tuple[Array, int]:
+    """Set the plan's changes. Returns the events that are refused, and how many are outdated."""
+    state, (users, items) = plan.state, mirror.populations
+    firsts, stored = look_up(mirror, settings.timed_kind.other, events)
     plan.changes, refused, outdated, growth = play(
-        events, firsts, stored, users.totals, items.totals, MAX_SQUARES
+        events, firsts, stored, users.totals, items.totals, MAX_SQUARES, state.cutoff_ms
     )
-    _reject(refused if kept is None else kept[refused], _OVERFLOW, logged, batch, plan)
-
     state.ratings += growth[0]
     state.rating_sum += growth[1]
     state.users += growth[2]
     state.items += growth[3]
-    state.events += batch.logged
-    state.rejected += batch.rejected
-    state.outdated += batch.outdated
-    if batch.logged and not batch.erasures:  # else they are copies, not events from the log
-        state.outdated += outdated + len(logged.rows) - len(events) - unnumbered
-    return plan
+    return refused, outdated
 
 
-def _reject(rows: Array, reason: str, logged: Events, batch: Batch, plan: Plan) -> int:
-    """Returns how many they are."""
+def _reject(rows: Array, reason: str, logged: Events, batch: Batch, plan: Plan) -> None:
     for row in rows[-KEPT:].tolist():
         plan.rejections.append(Rejection.of(batch.origin(row), reason, fields_of(logged, row)))
     plan.state.rejected += len(rows)
-    return len(rows)
 
 
 def _with_room_for_ids(mirror: Mirror, events: Events) -> Array:
     """Which events need no ordinal past the last that there can be."""
     fitting = np.ones(len(events.rows), bool)
     for population, names in zip(mirror.populations, events.names, strict=True):
-        if len(names) > (left := MOST_IDS - population.issued):
+        if len(names) > (left := MOST_IDS - population.issued + len(population.free)):
             (unknown,) = (population.ordinals(names) < 0).nonzero()
             _, codes = factorize([names[at] for at in unknown.tolist()])
             fitting &= ~np.isin(events.rows[population.kind.noun], unknown[codes >= left])
     return fitting
-
-
-def _look_up(mirror: Mirror, kind: Kind, events: Array) -> tuple[Array, Array]:
-    """`find_stored`, in the features' lists, which the rows will need anyway.
-
-    They do not need a wide feature's. Its raters' own lists are read instead, if that is less.
-    """
-    entities, features = mirror.populations[kind], mirror.populations[kind.other]
-    (on_wide,) = features.wide[events[features.kind.noun]].nonzero()
-    if not len(on_wide):
-        return _find_in(features, entities, events)
-    wide, which = np.unique(events[features.kind.noun][on_wide], return_inverse=True)
-    to_read = entities.totals["count"][events[kind.noun][on_wide]] + _RECORDS_A_KEY
-    cheaper = np.bincount(which, to_read) < features.totals["count"][wide]
-    by_entity = np.zeros(len(events), bool)
-    by_entity[on_wide] = cheaper[which]
-
-    firsts, stored = np.empty(len(events), np.int32), np.empty(len(events), CHANGE)
-    for owners, others, chosen in (entities, features, by_entity), (features, entities, ~by_entity):
-        if len(at := chosen.nonzero()[0]):
-            firsts_there, stored[at] = _find_in(owners, others, events.take(at))
-            firsts[at] = at.take(firsts_there)
-    return firsts, stored
-
-
-def _find_in(owners: Population, others: Population, events: Array) -> tuple[Array, Array]:
-    ordinals, starts, order = group(events[owners.kind.noun].copy(), owners.notes)
-    lists = owners.records(ordinals, others)
-    return find_stored(events[others.kind.noun].copy(), starts, order, *lists, others.notes)
 
 
 def _with_ordinals(mirror: Mirror, events: Events, plan: Plan) -> Array:
@@ -117,10 +133,12 @@ def _with_ordinals(mirror: Mirror, events: Events, plan: Plan) -> Array:
         ordinals, kind = population.ordinals(names), population.kind
         if len(unknown := (ordinals < 0).nonzero()[0]):
             plan.new_names[kind], codes = factorize([names[at] for at in unknown.tolist()])
-            ordinals[unknown] = codes + population.issued
-            population.lists.presume_empty(population.issue(plan.new_names[kind]))
+            plan.reused[kind], issued = mirror.issue(kind, plan.new_names[kind])
+            ordinals[unknown] = issued.take(codes)
+            population.lists.presume_empty(issued[len(plan.reused[kind]) :])
         rows[kind.noun] = ordinals.take(rows[kind.noun])
     plan.state.user_ids, plan.state.item_ids = (each.issued for each in mirror.populations)
+    plan.state.free_users, plan.state.free_items = (len(each.free) for each in mirror.populations)
     return rows
 
 

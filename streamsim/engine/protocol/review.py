@@ -104,6 +104,8 @@ class Reviewer:
             new_cells = _most_new_cells(plan, kind, outlook.after, wide | held)
             outlooks.append(Outlook(before, outlook.after, wide, held, new_cells))
 
+        state, rows_bytes = plan.state, sum(each.after.size_bytes(each.wide) for each in outlooks)
+        self._mirror.ring.grow_to(2 * (rows_bytes + ratings_bytes(state.ratings, 0, 0)))
         stored = sum(each.before.size_bytes(each.wide) for each in outlooks)
         coming = ratings_bytes(len(plan.changes), *map(len, plan.new_names)) + plan.changes.nbytes
         return outlooks, stored + self._memory.free_bytes / self._shard.sharing - coming

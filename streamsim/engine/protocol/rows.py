@@ -1,8 +1,6 @@
 """The stages of a commit that write rows."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from streamsim.engine.kernels.jobs import DROP, FOLD, assign, select
 from streamsim.engine.kernels.tails import encode_tails
 from streamsim.engine.kernels.touched import Touched, build, effective
 from streamsim.engine.kernels.wire import Values
-from streamsim.engine.protocol.commit import chunks
+from streamsim.engine.protocol.commit import Emit, chunks
 from streamsim.engine.protocol.wide import Division, divide
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import DamageError
@@ -23,9 +21,6 @@ from streamsim.events.columns import Array
 from streamsim.events.ids import Kind
 from streamsim.format.journal import Plan
 from streamsim.store.fence import Commands
-
-Emit: TypeAlias = Callable[[Commands, int], None]
-"""Takes commands that must share a slice, and how many of the stage's units are then done."""
 
 _NO_ROWS = np.empty(0, np.uint32)
 
@@ -42,7 +37,7 @@ class RowStage:
         entities, table = mirror.populations[kind], mirror.page_tables[kind]
         division = divide(mirror, kind, plan)
         touched = _gather(division, entities, mirror.populations[kind.other])
-        mirror.load_rows(kind, touched.rows[done:], entities.issued - len(plan.new_names[kind]))
+        mirror.load_rows(kind, touched.rows[done:], plan.first_fresh(kind))
         # A purge leaves no room in tails, so that it folds every page that it touches.
         room = (0.0, 0) if division.purging else (float(tuning.tail_share), tuning.least_tail)
         jobs, job_starts, weights = assign(

@@ -35,7 +35,7 @@ class Listing:
         self.entities, self._starts, order = group(changes[kind.noun].copy(), owners.notes)
         listed = wide.ratings(changes[kind.other.noun], changes["new"], in_row=in_row)
         self._ratings = listed.take(order)
-        self._first_new = owners.issued - len(plan.new_names[kind])
+        self._first_new = plan.first_fresh(kind)
         self._lists.reserve(owners.issued)
         most = plan.state.wide_users + plan.state.wide_items
         counts = np.minimum(owners.totals["count"][self.entities], most)

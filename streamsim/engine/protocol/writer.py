@@ -6,12 +6,13 @@ from typing import Any
 
 from streamsim.engine.cache.mirror import Mirror
 from streamsim.engine.kernels.ring import Ring
+from streamsim.engine.protocol.batch import Batch
 from streamsim.engine.protocol.commit import Commit
-from streamsim.engine.protocol.intake import Batch
 from streamsim.engine.protocol.overdraft import Overdraft
 from streamsim.engine.protocol.resolve import resolve
 from streamsim.engine.protocol.review import Reviewer
 from streamsim.engine.protocol.stages import Stages
+from streamsim.engine.protocol.sweep import plan_sweep
 from streamsim.engine.tuning import Tuning
 from streamsim.events.ids import KINDS
 from streamsim.format.definition import Definition
@@ -66,7 +67,7 @@ class Writer:
 
     def apply(self, batch: Batch) -> None:
         self._serial = None
-        plan = resolve(batch, self._definition, self._mirror, self._look_up_erased)
+        plan = resolve(batch, self._definition, self._mirror, self._shard.reads)
         self.reviewer.review_batch(plan, batch.waiting)
         self._start(plan)
 
@@ -77,12 +78,16 @@ class Writer:
             self._start(plan)
             self.reviewer.rest()
 
+    def sweep(self) -> None:
+        self._serial = None
+        self._start(plan_sweep(self._mirror, self._shard.reads))
+
     def resume(self, cursor: Cursor) -> None:
         """Finish a batch from its journal, with the mirror where resolving it had left another."""
         self._serial = None
         plan, totals = Plan.parse(self._channel.ask(self._shard.reads.journal))
         for kind, population in zip(KINDS, self._mirror.populations, strict=True):
-            population.issue(plan.new_names[kind])
+            self._mirror.issue(kind, plan.new_names[kind])
             population.totals[plan.changed_ordinals(kind)] = totals[kind]
         self._commit(plan, cursor, None)
 
@@ -96,6 +101,3 @@ class Writer:
         commit = Commit(fence, self._shard.writes, journal, self._tuning.slice_bytes)
         self._stages.write(plan, start, commit)
         self._mirror.state, self._serial = plan.state, fence.serial
-
-    def _look_up_erased(self, marks: list[bytes]) -> list[bytes | None]:
-        return self._channel.fence.ask(self._shard.reads.erased(marks))

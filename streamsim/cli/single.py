@@ -8,7 +8,7 @@ from typer.core import TyperCommand, TyperOption
 from streamsim.errors import InputError
 
 
-class CommandRefusingRepeats(TyperCommand):
+class SingleValueCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         # Parse first as if every option could be repeated, which keeps all the values.
         repeatable = copy(self)
