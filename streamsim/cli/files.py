@@ -49,6 +49,7 @@ def read_for_new_space(
     settings, named = Settings.new(changes), changes.get("decimals") is not None
     precision = replace(settings.precision, rounding=Rounding.ANY if named else Rounding.SLIGHT)
     ratings = read(files, precision, not named, hints, skip_bad)
+    ratings.window_ms = settings.window_ms
     return ratings, replace(settings, decimals=ratings.precision.decimals)
 
 

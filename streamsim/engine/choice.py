@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsim.engine.sizing import Rows, Widths, ratings_bytes
+from streamsim.engine.sizing import Rows, Widths, totals_bytes
 from streamsim.engine.tuning import Tuning
 from streamsim.events.columns import Array
 from streamsim.events.ids import KINDS, Kind
@@ -125,7 +125,7 @@ def foresee(
 ) -> list[Array]:
     """For ratings with these totals, in this much memory: the wide users, and the wide items."""
     outlooks = [Outlook.of(kind, totals, settings.shards) for kind in settings.kinds]
-    shared = ratings_bytes(totals[Kind.USER]["count"].sum(), *map(len, totals))
+    shared = totals_bytes(totals)
     budget_bytes = math.inf if room_bytes is None else room_bytes / settings.shards - shared
     wide = [by_size(each, tuning) for each in outlooks]
     if not _fits(outlooks, wide, budget_bytes, _CUT_TO):

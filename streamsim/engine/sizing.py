@@ -5,6 +5,7 @@ pairs of its raters. Pairs meet more than once, so rows have fewer cells than th
 deals all the meetings out among the pairs at random, in proportion to both sides' ratings.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,12 @@ def ratings_bytes(ratings: int, users: int, items: int) -> float:
     """What every shard keeps, whichever kind is compared."""
     lists = 2 * RECORD.itemsize * ROUNDING * ratings
     return lists + _ID_BYTES * (users + items) + _ITEM_BYTES * items
+
+
+def totals_bytes(totals: Sequence[Array]) -> float:
+    """`ratings_bytes` of the users and the items that have these totals."""
+    users, items = (each["count"] for each in totals)
+    return ratings_bytes(int(users.sum()), int((users > 0).sum()), int((items > 0).sum()))
 
 
 class Widths(NamedTuple):

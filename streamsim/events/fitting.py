@@ -14,6 +14,9 @@ from streamsim.events.precision import (
     Precision,
 )
 
+MOST_ADDED_DECIMALS = 2
+"""Unless more are named, which would leave totals a range of under 20,000."""
+
 
 def fitted(precision: Precision, ratings: NDArray[Any]) -> Precision:
     """With the same decimals if that holds the ratings exactly, else the nearest that can.
@@ -26,6 +29,8 @@ def fitted(precision: Precision, ratings: NDArray[Any]) -> Precision:
     ratings = ratings[np.isfinite(ratings) & (ratings >= low) & (ratings <= high)]
     to_hold = np.append(ratings, precision.scale or ())
     most, exact = most_decimals(to_hold), exact_decimals(to_hold)
+    if precision.adds and not precision.scale and exact > MOST_ADDED_DECIMALS <= most:
+        return replace(precision, decimals=MOST_ADDED_DECIMALS)  # what that spoils is refused
     if exact > most:
         _require_slight_rounding(ratings, replace(precision, decimals=most))
         return replace(precision, decimals=most)

@@ -46,6 +46,8 @@ class Precision:
     decimals: int
     scale: tuple[float, float] | None = None
     rounding: Rounding = Rounding.NOT_TO_ZERO
+    adds: bool = False
+    """Ratings are summed, so they need room to grow."""
 
     @cached_property
     def bounds(self) -> tuple[int, int]:

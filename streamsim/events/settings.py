@@ -78,7 +78,7 @@ class Settings:
 
     @cached_property
     def precision(self) -> Precision:
-        return Precision(self.decimals, self.scale)
+        return Precision(self.decimals, self.scale, adds=self.adds)
 
     def changed(self, requested: Mapping[str, Any]) -> "Settings":
         known = [field.name for field in fields(self)]

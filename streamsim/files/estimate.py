@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamsim.engine.choice import ALWAYS_NARROW, Outlook, by_size
-from streamsim.engine.sizing import PAGE_BYTES, Rows, ratings_bytes
+from streamsim.engine.sizing import PAGE_BYTES, Rows, totals_bytes
 from streamsim.engine.tuning import Tuning
 from streamsim.events.columns import Array
 from streamsim.events.ids import KINDS, Kind
@@ -82,7 +82,7 @@ def least_bytes(ratings: Ratings, settings: Settings) -> int:
 
 def _shared_bytes(ratings: Ratings, settings: Settings) -> float:
     """Every shard repeats the ratings and the ids."""
-    return settings.shards * ratings_bytes(ratings.count, *map(len, ratings.totals))
+    return settings.shards * totals_bytes(ratings.totals)
 
 
 def _rows(
@@ -112,7 +112,7 @@ def _rows(
 
 
 def _narrow(ratings: Ratings, kind: Kind, wide: Array) -> Iterator[Array]:
-    return (chunk.compress(~wide[chunk[kind.other.noun]]) for chunk in ratings.chunks())
+    return (chunk.compress(~wide[chunk[kind.other.noun]]) for chunk in ratings.kept_chunks())
 
 
 def _measure(ratings: Ratings, kind: Kind, wide: Array, sample: NDArray[Any]) -> NDArray[Any]:
@@ -121,12 +121,12 @@ def _measure(ratings: Ratings, kind: Kind, wide: Array, sample: NDArray[Any]) ->
     bits = np.zeros(len(ratings.names(kind)), np.uint64)
     np.bitwise_or.at(bits, sample, np.uint64(1) << np.arange(64, dtype=np.uint64))
     rated_by = np.zeros(len(ratings.names(kind.other)), np.uint64)
-    for chunk in ratings.chunks():
+    for chunk in ratings.kept_chunks():
         own = bits.take(chunk[entity])
         np.bitwise_or.at(rated_by, chunk[feature][own > 0], own[own > 0])
     rated_by[wide] = 0
     met = np.zeros(len(bits) * _GROUPS, np.uint64)
-    for chunk in ratings.chunks():
+    for chunk in ratings.kept_chunks():
         places = chunk[entity].astype(int) * _GROUPS + chunk[feature] % _GROUPS
         np.bitwise_or.at(met, places, rated_by.take(chunk[feature]))
     once, again = np.zeros_like(bits), np.zeros_like(bits)
@@ -147,7 +147,7 @@ def _fan_out(ratings: Ratings, kind: Kind, degrees: NDArray[Any]) -> int:
     top = np.zeros(len(degrees), bool)
     top[np.argsort(degrees)[-10:]] = True
     top &= degrees > 0
-    found = [chunk.compress(top.take(chunk[kind.other.noun])) for chunk in ratings.chunks()]
+    found = [chunk.compress(top.take(chunk[kind.other.noun])) for chunk in ratings.kept_chunks()]
     rows = np.concatenate(found)
     distinct = np.unique(rows[kind.other.noun].astype(int) << 32 | rows[kind.noun])
     return int(np.unique(distinct >> 32, return_counts=True)[1].max()) - 1

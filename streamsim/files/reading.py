@@ -19,7 +19,7 @@ from streamsim.events.fitting import fitted, most_decimals
 from streamsim.events.ids import KINDS, Kind
 from streamsim.events.precision import Precision, Rounding
 from streamsim.events.table import EVENT, TABLE_EVENTS, Events
-from streamsim.events.times import WHEN_LOGGED
+from streamsim.events.times import WHEN_LOGGED, now_ms
 from streamsim.files.cells import ROW, Cells
 from streamsim.files.hints import Hints
 from streamsim.files.layout import Layout, find_layout
@@ -52,7 +52,7 @@ class Ratings:
         self, precision: Precision, choose_decimals: bool, default_ms: int = WHEN_LOGGED
     ) -> None:
         self.readings: list[Reading] = []
-        self.count = 0
+        self.count = self.window_ms = 0
         self._given, self._choose_decimals = precision, choose_decimals
         self._default_ms = default_ms
         self._codes: tuple[dict[bytes, int], ...] = ({}, {})
@@ -91,7 +91,7 @@ class Ratings:
     def totals(self) -> list[NDArray[np.void]]:
         """Those of the users and of the items, with a repeated rating counted each time."""
         found = [np.zeros(len(codes), TOTALS) for codes in self._codes]
-        for chunk in self.chunks():
+        for chunk in self.kept_chunks():
             steps = self.precision.round(chunk["rating"])[0]
             for kind in KINDS:
                 add_to_totals(found[kind], chunk[kind.noun], steps)
@@ -111,6 +111,13 @@ class Ratings:
             self._spool.seek(start * ROW.itemsize)
             size = min(TABLE_EVENTS, rows.stop - start) * ROW.itemsize
             yield np.frombuffer(self._spool.read(size), ROW)
+
+    def kept_chunks(self) -> Iterator[NDArray[np.void]]:
+        """Of the rows that a window of `window_ms` would keep."""
+        if not self.window_ms:
+            return self.chunks()
+        newest_ms = min(max(int(chunk["ms"].max()) for chunk in self.chunks()), now_ms())
+        return (each[each["ms"] > newest_ms - self.window_ms] for each in self.chunks())
 
     def digest(self, rows: range) -> bytes:
         """Of what some rows say, however that was written and whatever was read before them."""

@@ -98,7 +98,7 @@ def expiry(before_ms: int) -> Fields:
 
 def check_cutoff(before: object, now: int) -> int:
     """A clock may be a little ahead. Past that, it would have new events ignored for a while."""
-    if (ms := to_ms(before, now)) > now + _CLOCK_SLACK_MS:
+    if (ms := to_ms(before, UNTIMED)) > now + _CLOCK_SLACK_MS:
         raise InputError(f"expire takes a time in the past, not {quote(before)}; check the clock")
     return min(ms, now)
 

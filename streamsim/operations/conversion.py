@@ -20,12 +20,12 @@ class Conversion(NamedTuple):
         steps = events.rows["steps"]
         rated = steps != REMOVED
         values, codes = np.unique(steps[rated], return_inverse=True)
-        converted = list(map(self._to_steps, self.old.to_rating(values).tolist()))
+        converted = list(map(self.to_steps, values.tolist()))
         steps[rated] = np.array(converted, np.int32)[codes]
         return events
 
-    def _to_steps(self, rating: float) -> int:
-        unscaled = Precision(self.new.decimals)
+    def to_steps(self, steps: int) -> int:
+        rating, unscaled = self.old.to_rating(float(steps)), Precision(self.new.decimals)
         if unscaled.objection(rating) or unscaled.to_rating(unscaled.to_steps(rating)) != rating:
             raise SettingsError(
                 f"nothing was changed, since decimals={self.new.decimals} cannot hold the stored "

@@ -11,6 +11,7 @@ from streamsim.engine.protocol.batch import Batch
 from streamsim.engine.protocol.intake import Intake
 from streamsim.engine.tuning import Tuning
 from streamsim.errors import DamageError, InputError, SettingsError
+from streamsim.events.fitting import MOST_ADDED_DECIMALS
 from streamsim.events.ids import KINDS, all_composed
 from streamsim.events.precision import Rounding
 from streamsim.events.settings import Settings
@@ -49,6 +50,8 @@ def rebuild(
                 "if repeats changes, an event that is logged meanwhile may count by either rule. "
                 "Nothing was changed; stop the producers, and pass --force"
             )
+        if settings.adds > old.settings.adds and changes.get("decimals") is None:
+            settings = replace(settings, decimals=min(settings.decimals, MOST_ADDED_DECIMALS))
         rounding = old.rounding if changes.get("decimals") is None else Rounding.ANY
         with copying.one_history(catalog, old):
             source = _Source(catalog, old, settings)
@@ -105,6 +108,9 @@ class _Source:
 
         Every shard has all the ratings. If the leader is short of some, another may have them.
         """
+        if self._adds:  # the totals must fit, as well as their amounts
+            for steps in self.leader.link.ask(self.leader.reads.rating_range) or ():
+                self._conversion.to_steps(steps)
         receipts = read_receipts(self.leader, self._sound_until(self.leader))
         build.apply(Batch(self.start.position, 0, receipts=receipts))
         others = [shard for shard in self._shards if shard is not self.leader]

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from streamsim.errors import DamageError, LogLostError
+from streamsim.events.precision import MAX_STEPS
 from streamsim.events.times import NO_CUTOFF
 from streamsim.format.positions import order
 from streamsim.format.ratings import MOST_IDS
@@ -47,6 +48,12 @@ def info(view: View) -> dict[str, Any]:
         )
     first = view.readers[0]
     steps = first.ask(first.reads.rating_range)
+    if view.settings.adds and steps and max(map(abs, steps)) >= MAX_STEPS:
+        limit = view.settings.precision.to_rating(float(MAX_STEPS))
+        problems.append(
+            f"some totals are held at the limit of {limit:,.15g}; for their full sums, run "
+            "`streamsim rebuild` with fewer --decimals"
+        )
     tightest = min(servers, key=lambda server: server.headroom_bytes or 0)
     return {
         "space": catalog.name,

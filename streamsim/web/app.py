@@ -1,6 +1,7 @@
 """The application: the API's routes, with health, metrics and the pages around them."""
 
 import asyncio
+import threading
 import time
 from importlib.metadata import version
 from pathlib import Path
@@ -41,8 +42,8 @@ _PAGE_HEADERS = {
 }
 
 
-def create_app(space: Space, keys: Keys) -> Litestar:
-    backend, metrics = Backend(space), Metrics(space)
+def create_app(space: Space, keys: Keys, stopping: threading.Event) -> Litestar:
+    backend, metrics = Backend(space, stopping), Metrics(space)
     api = [rating_routes(backend), *(side_routes(backend, kind) for kind in KINDS)]
     return Litestar(
         [

@@ -1,6 +1,7 @@
 """The spaces behind the API, and the threads that call them."""
 
 import asyncio
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +20,7 @@ _PROBE_SECONDS = 2
 class Backend:
     """Each kind of call has threads of its own, so that slow ones cannot hold up lookups."""
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, stopping: threading.Event) -> None:
         self.served = space
         self._others: dict[str, Space] = {}
         self._lookups = ThreadPoolExecutor(8, "lookup")
@@ -27,7 +28,7 @@ class Backend:
         self._writes = ThreadPoolExecutor(4, "write")
         self._probes = ThreadPoolExecutor(1, "probe")
         self._waits = ThreadPoolExecutor(128, "wait")
-        self.listeners = Listeners()
+        self.listeners = Listeners(stopping)
 
     async def look_up(self, name: str | None, call: Callable[[Space], object]) -> Any:
         """For a call whose cost is bounded."""

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from multiprocessing.process import BaseProcess
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import uvicorn
 
@@ -81,7 +81,21 @@ def application(space: Space | None = None) -> "Litestar":
         threading.Thread(target=_stop_after, args=(parent,), daemon=True).start()
     sys.setswitchinterval(_SWITCH_SECONDS)
     space = space or connect(space=os.environ["STREAMSIM_SPACE"])
-    return create_app(space, Keys.from_environment())
+    return create_app(space, Keys.from_environment(), _stopping())
+
+
+def _stopping() -> threading.Event:
+    """Set when uvicorn is told to stop. It would wait in vain for an endless answer."""
+    stopping = threading.Event()
+    handlers: dict[int, Any] = {each: signal.getsignal(each) for each in STOP_SIGNALS}
+
+    def handle(number: int, frame: object) -> None:
+        stopping.set()
+        handlers[number](number, frame)
+
+    for each in STOP_SIGNALS:
+        signal.signal(each, handle)
+    return stopping
 
 
 def _stop_after(parent: BaseProcess) -> None:

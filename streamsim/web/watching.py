@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 import time
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,8 @@ _QUIET_SECONDS = 15  # a write is what shows that a listener has vanished
 class Listeners:
     """Each has a thread while it waits, and nothing is queued for one that is slow."""
 
-    def __init__(self) -> None:
+    def __init__(self, stopping: threading.Event) -> None:
+        self._stopping = stopping
         self._threads = ThreadPoolExecutor(MAX_LISTENERS, "watch")
         self._count = 0
 
@@ -29,7 +31,7 @@ class Listeners:
         loop, sent = asyncio.get_running_loop(), time.monotonic()
         self._count += 1
         try:
-            while True:
+            while not self._stopping.is_set():
                 found = await loop.run_in_executor(self._threads, watch.wait_briefly)
                 if found or time.monotonic() > sent + _QUIET_SECONDS:
                     yield f"data: {json.dumps(plain(found))}\n\n" if found else ":\n\n"

@@ -134,7 +134,7 @@ def test_expire_forgets_ids_removals_and_erasures(server, space):
 
 def test_the_future_cannot_expire(server, five_users):
     with pytest.raises(InputError, match="in the past"):
-        five_users.expire(time.time() + 60)
+        five_users.expire("2099-01-01")
     entry = {"op": "expire", "before": time.time() + 60}
     five_users.wait(server.client.xadd(five_users._catalog.keys.log, entry).decode())
     assert "in the past" in five_users.rejected()[0].reason
@@ -221,3 +221,29 @@ def test_repeats_changes_only_by_force(new_space):
         assert space.rating("a", "x") == rating
         space.wait(space.rate("a", "x", 1))
     assert space.rating("a", "x") == 2
+
+
+def test_totals_are_left_room_and_a_held_one_is_reported(new_space):
+    space = new_space(repeats="add")
+    space.wait(space.rate_many([("a", "x", 19.99)] * 3 + [("b", "x", 3.3333333)]))
+    assert (space.items.ratings("x"), space.info()["problems"]) == ({"a": 59.97, "b": 3.33}, [])
+    space.wait(space.rate_many([("c", "x", 100)] * 300))
+    assert "held at the limit of 20,000" in space.info()["problems"][0]
+    with pytest.raises(SettingsError, match="cannot hold the stored rating 20000"):
+        space.rebuild(decimals=3)
+
+    stars = new_space()
+    stars.wait(stars.rate("a", "x", 4.5))
+    stars.rebuild(repeats="add", force=True)
+    stars.wait(stars.rate_many([("a", "x", 100)] * 5))
+    assert stars.rating("a", "x") == 504.5
+
+
+def test_a_load_is_sized_by_what_its_window_keeps(own_server, tmp_path):
+    rows = "".join(f"u{n},i{n},1,{1_600_000_000 + 60 * n}\n" for n in range(30_000))
+    (file := tmp_path / "events.csv").write_text("user,item,rating,timestamp\n" + rows)
+    own_server.client.config_set("maxmemory", own_server.client.info()["used_memory"] + 8_000_000)
+    run("load", file, "--url", own_server.url, expect=2)
+    said = run("load", file, "--window", "1h", "--url", own_server.url).stdout
+    assert "keeps 60 ratings. Rows from before its cutoff, 2020-10-04" in said
+    assert "keeps 1 of 60" in run("rebuild", "--window", 30, "--url", own_server.url).stderr

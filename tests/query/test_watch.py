@@ -85,4 +85,10 @@ def test_over_http(own_server):
         client.get("/v1/wait?timeout=0")
         assert not own_server.client.info("clients")["blocked_clients"]
         assert own_server.client.info("commandstats")["cmdstat_xread"]["calls"] <= calls + 2
+        with client.stream("GET", "/v1/users/watch?a=1&b=5") as answer:
+            lines = answer.iter_lines()
+            assert next(lines).startswith("data:")
+            service.process.terminate()
+            assert list(lines) == [""]
+        assert service.process.wait(30) == 0
         assert "Traceback" not in service.log()

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import asdict, replace
+from datetime import datetime, timedelta
 from operator import add
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +14,7 @@ from streamsim.cli.options import SkipBad, Wait
 from streamsim.cli.output import Report, Table, counted, describe, note, progress, size
 from streamsim.client.space import Space
 from streamsim.events.settings import Requested
-from streamsim.events.times import now_ms, to_ms
+from streamsim.events.times import EARLIEST_MS, now_ms, to_ms
 from streamsim.files.hints import Hints
 
 Files = Annotated[
@@ -52,6 +53,7 @@ def load(
     default_ms = to_ms(timestamp, now_ms())
     ratings = read(files, precision, choose_decimals, hints, skip_bad, default_ms)
     chosen = replace(space.settings, decimals=ratings.precision.decimals)
+    ratings.window_ms = chosen.window_ms
     require_few_ids(ratings)
     if not force:
         require_room(loader.room_bytes(chosen), ratings, chosen)
@@ -89,6 +91,12 @@ def load(
     said = [f"{done} in {seconds:.1f} s, comparing {chosen.compare}."]
     if skipped:
         said.append(f"Skipped {skipped:,} that were loaded before; pass --again to apply them.")
+    if wait and (info := space.info())["cutoff"] is not None:
+        cutoff = datetime(1970, 1, 1) + timedelta(seconds=max(info["cutoff"], EARLIEST_MS / 1000))
+        said.append(
+            f"The space keeps {counted(info['ratings'], 'rating')}. Rows from before its cutoff, "
+            f"{cutoff:%Y-%m-%d %H:%M:%S} UTC, do not count, and only a new space takes them."
+        )
     result |= {"duplicates": skipped, "position": position, "seconds": seconds}
     return Report(result, *how, *said)
 

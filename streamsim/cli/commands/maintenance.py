@@ -1,17 +1,20 @@
 """Commands that erase, rebuild, copy and remove, and stop the private server."""
 
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 from typer import Option
 
 from streamsim.cli.advice import mention_other_kind
 from streamsim.cli.options import Wait, Yes
-from streamsim.cli.output import Report, confirm, counted, describe, progress
+from streamsim.cli.output import Report, confirm, counted, describe, note, progress
 from streamsim.client.space import Space
 from streamsim.errors import InputError, OverloadedError
 from streamsim.events.settings import Requested
+from streamsim.events.times import now_ms
 from streamsim.store.local import LocalServer
 from streamsim.store.urls import resolve
 
@@ -57,10 +60,20 @@ def rebuild(
     force: Annotated[
         bool, Option("--force", help="Even if ratings were lost, or --repeats changes.")
     ] = False,
+    yes: Yes = False,
 ) -> Report:
     """Recompute a space from its ratings, to repair it or change its settings. It stays in use."""
+    window, before = space.settings.changed(changes).window, space.info()["ratings"]
+    narrows = window is not None and window != space.settings.window
+    if window and narrows and before and not yes and sys.stdin.isatty():
+        times = np.fromiter((time for *_, time in space.all_ratings()), float)
+        kept = int((times > min(times.max(), now_ms() / 1000) - window).sum())
+        if 2 * kept < before:
+            confirm(f"A window of {window:,.15g} s keeps {kept:,} of {before:,} ratings. Go on?")
     with progress("Rebuilding") as advance:
         space.rebuild(force=force, on_progress=advance, **changes)
+    if narrows:
+        note(f"The window keeps {space.info()['ratings']:,} of {counted(before, 'rating')}.")
     return describe(space)
 
 
