@@ -12,7 +12,7 @@ COMMANDS = {
     "loading": ["create", "load", "estimate", "label"],
     "writes": ["rate", "unrate", "expire"],
     "lookups": ["similarity", "stats", "explain", "watch", "neighbors", "ratings"],
-    "recommendations": ["predict", "recommend"],
+    "recommendations": ["predict", "recommend", "related", "popular"],
     "hiding": ["hide", "unhide"],
     "evaluate": ["evaluate"],
     "export": ["export"],

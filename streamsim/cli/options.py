@@ -22,6 +22,9 @@ Items = Annotated[
     ),
 ]
 Metric = Annotated[str, Option(help=", ".join(MEASURES))]
+NeighborMetric = Annotated[
+    str | None, Option(help="Default: pearson, or binary_cosine for purchases and counts.")
+]
 MinOverlap = Annotated[int, Option(help="The fewest shared ratings that count.")]
 Shrinkage = Annotated[float, Option(help="The overlap at which a value counts for half.")]
 
@@ -30,9 +33,18 @@ K = Annotated[int, Option("--k", "-k", help="How many.")]
 Offset = Annotated[int, Option(help="How many to skip, for paging.")]
 Exclude = Annotated[list[str] | None, Option(help="An id to leave out. May be repeated.")]
 Among = Annotated[list[str] | None, Option(help="An id to choose from. May be repeated.")]
+Tags = Annotated[
+    list[str] | None, Option("--tags", "--tag", help="A tag that each must have. May be repeated.")
+]
+WithoutTags = Annotated[
+    list[str] | None,
+    Option("--without-tags", "--without-tag", help="A tag that none may have. May be repeated."),
+]
 By = Annotated[str | None, Option(metavar="users|items", help="Whose similarity to use.")]
 Method = Annotated[str, Option(metavar="baseline|means", help="How to predict.")]
-RankMetric = Annotated[str | None, Option(help="Default: a blend of binary_cosine and pearson.")]
+RankMetric = Annotated[
+    str | None, Option(help="What to choose neighbours by. Default: shared likings.")
+]
 
 # Serving
 Host = Annotated[str, Option(help="Any but a loopback address needs STREAMSIM_API_KEY.")]

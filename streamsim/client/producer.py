@@ -12,7 +12,7 @@ from streamsim.events.ids import Id, Kind, to_name
 from streamsim.events.precision import Precision, Rounding
 from streamsim.events.settings import Settings
 from streamsim.events.table import Events
-from streamsim.events.times import Timestamp, now_ms, to_ms
+from streamsim.events.times import UNTIMED, WHEN_LOGGED, Timestamp, now_ms, to_ms
 from streamsim.format import entries
 from streamsim.format.definition import Definition
 from streamsim.format.positions import START
@@ -100,7 +100,7 @@ class Producer:
         rows = sum(len(table.rows) for table in tables)
         if tables and not self._recently_admitted(rows):
             self.admit(replace(self._catalog.proposed, decimals=decimals), tables)
-        return self._append_tables(as_parts(tables, rows, key), decimals)
+        return self._append_tables(as_parts(tables, rows, key), decimals, len(tables) > 1)
 
     def rate_paced(self, parts: Iterable[Part], decimals: int, wait: Callable[[], None]) -> str:
         """Log any number of checked tables, calling `wait` whenever the backlog grows long."""
@@ -120,12 +120,15 @@ class Producer:
                 unchecked += len(table.rows)
                 yield table, key
 
-        return self._append_tables(paced(), decimals)
+        return self._append_tables(paced(), decimals, True)
 
-    def _append_tables(self, parts: Iterable[Part], decimals: int) -> str:
+    def _append_tables(self, parts: Iterable[Part], decimals: int, one_time: bool) -> str:
+        """With `one_time`, rows that have no time share one, so that their order says nothing."""
         position, logged = None, 0
+        untimed_ms = UNTIMED + self._catalog.link.now_ms() if one_time else WHEN_LOGGED
         try:
             for table, key in parts:
+                table.rows["ms"][table.rows["ms"] == WHEN_LOGGED] = untimed_ms
                 position = self._log.append_table(table, decimals, key)
                 logged += len(table.rows)
                 self._room -= len(table.rows)

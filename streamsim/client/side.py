@@ -5,13 +5,16 @@ from typing import Any
 
 from streamsim.errors import InputError
 from streamsim.events.ids import Id, Kind, to_name
-from streamsim.events.options import Ids, to_label, to_names, whole
+from streamsim.events.options import Ids, to_label, to_names, to_tags, whole
+from streamsim.events.times import Duration, to_seconds
 from streamsim.query import pairs as pair_queries
 from streamsim.query import ratings
 from streamsim.query.explain import Explanation, explain
-from streamsim.query.neighbors import SHRINKAGE, Neighbor, neighbors
+from streamsim.query.neighbors import SHRINKAGE, Neighbor, neighbors, usual_metric
 from streamsim.query.pairs import Similarity, Stats
+from streamsim.query.popular import Popular, popular
 from streamsim.query.ranking import Selection
+from streamsim.query.related import Related, related
 from streamsim.query.scoring import Comparison
 from streamsim.query.search import Match, search
 from streamsim.query.view import Viewer
@@ -66,16 +69,51 @@ class Side:
         id: Id,
         k: int = 10,
         offset: int = 0,
-        metric: str = "pearson",
+        metric: str | None = None,
         min_overlap: int = 1,
         shrinkage: float = SHRINKAGE,
         exclude: Ids = None,
         among: Ids = None,
+        tags: Ids = None,
+        without_tags: Ids = None,
     ) -> list[Neighbor]:
-        """The most similar, by value × overlap / (overlap + shrinkage), with ties by id."""
-        selection = Selection.of(k, offset, exclude, among)
+        """The most similar, by value × overlap / (overlap + shrinkage), with ties by id.
+
+        The metric is Pearson, or `binary_cosine` if nearly all ratings are equal or they add up.
+        """
+        selection = Selection.of(k, offset, exclude, among, tags, without_tags)
+        metric = self._run(usual_metric) if metric is None else metric
         asked = Comparison.of(metric, min_overlap, shrinkage)
-        return self._run(neighbors, self.kind, to_name(id), asked, selection)
+        return self._run(neighbors, self.kind, to_name(id), metric, asked, selection)
+
+    def related(
+        self,
+        id: Id,
+        k: int = 10,
+        offset: int = 0,
+        exclude: Ids = None,
+        among: Ids = None,
+        tags: Ids = None,
+        without_tags: Ids = None,
+    ) -> list[Related]:
+        """What people who liked this also liked: the list for a product page."""
+        selection = Selection.of(k, offset, exclude, among, tags, without_tags)
+        return self._run(related, self.kind, to_name(id), selection)
+
+    def popular(
+        self,
+        k: int = 10,
+        since: Duration | None = None,
+        tags: Ids = None,
+        without_tags: Ids = None,
+        offset: int = 0,
+        exclude: Ids = None,
+        among: Ids = None,
+    ) -> list[Popular]:
+        """The most rated: ever, or `since` a duration before the newest rating, such as "7d"."""
+        selection = Selection.of(k, offset, exclude, among, tags, without_tags)
+        since_ms = None if since is None else round(1000 * to_seconds("since", since))
+        return self._run(popular, self.kind, since_ms, selection)
 
     def search(self, text: str, k: int = 10) -> list[Match]:
         """Find by part of an id or a label, ignoring case. The most rated come first."""
@@ -103,3 +141,16 @@ class Side:
         names = to_names(ids) or []
         found = zip(names, display.labels(self._catalog, self.kind, names), strict=True)
         return {name.decode(): label for name, label in found if label}
+
+    def tag(self, mapping: Mapping[Any, Ids]) -> None:
+        """Replace the tags of some ids, which rankings can be filtered by."""
+        if not hasattr(mapping, "items"):
+            raise InputError("tag takes a mapping of ids to tags, as in {'42': ['Drama']}")
+        tags = {to_name(id): to_tags(own) for id, own in mapping.items()}
+        display.set_tags(self._catalog, self.kind, tags)
+
+    def tags(self, ids: Ids) -> dict[str, list[str]]:
+        """The tags of those of these ids that have any."""
+        names = to_names(ids) or []
+        found = zip(names, display.tags(self._catalog, self.kind, names), strict=True)
+        return {name.decode(): list(map(bytes.decode, tags)) for name, tags in found if tags}

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from streamsim.client.producer import MAX_BACKLOG, Producer
 from streamsim.client.side import Side
 from streamsim.client.waiting import Waiter
-from streamsim.errors import InputError
 from streamsim.events import table
 from streamsim.events.fitting import fitted
 from streamsim.events.ids import Id, Kind, to_name
@@ -22,7 +21,7 @@ from streamsim.query.info import info
 from streamsim.query.predict import METHODS, NEIGHBORS, SHRINKAGE, Predicting, Prediction, predict
 from streamsim.query.ranking import Selection
 from streamsim.query.ratings import rating
-from streamsim.query.recommend import Recommendation, Wanted, recommend
+from streamsim.query.recommend import Everyone, Recommendation, Wanted, recommend
 from streamsim.query.view import Viewer
 from streamsim.store import health, rejections, scrubbing
 from streamsim.store.catalog import Catalog
@@ -218,20 +217,31 @@ class Space:
         metric: str | None = None,
         exclude: Ids = None,
         among: Ids = None,
+        tags: Ids = None,
+        without_tags: Ids = None,
+        include_rated: bool = False,
     ) -> list[Recommendation]:
         """Items that a user has not rated, best first, filled up with popular ones.
 
-        `ratings={item: rating}` serves a visitor instead, and stores nothing.
+        `ratings={item: rating}` is a cart, of that user or of a visitor, and is not stored.
+        `include_rated` lets the user's own items come again, as for repurchases.
         """
-        if user is not None and ratings is not None:
-            raise InputError("recommend takes a user or a visitor's ratings, not both")
         wanted = Wanted(
             None if user is None else to_name(user),
             {} if ratings is None else ratings,
             kind_named("by", by),
             None if metric is None else measure_named(metric),
+            bool(include_rated),
         )
-        return self._viewer.run(recommend, wanted, Selection.of(k, offset, exclude, among))
+        selection = Selection.of(k, offset, exclude, among, tags, without_tags)
+        return self._viewer.run(recommend, wanted, selection)
+
+    def all_recommendations(
+        self, k: int = 10, tags: Ids = None, without_tags: Ids = None
+    ) -> Iterator[tuple[str, list[tuple[str, float]]]]:
+        """Each user, with the ids and scores that `recommend` gives. It holds all the ratings."""
+        everyone = Everyone(Selection.of(k, 0, None, None, tags, without_tags))
+        return ((id, self._viewer.run(everyone.recommend, id.encode())) for id in self.users.ids())
 
     def info(self) -> dict[str, Any]:
         """The space's settings, sizes, backlog and health."""

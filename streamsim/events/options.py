@@ -14,6 +14,7 @@ Ids: TypeAlias = Iterable[Id] | Id | None
 
 MAX_LABEL_BYTES = 4096
 MAX_KEY_BYTES = 256
+MAX_TAGS = 1000
 
 _T = TypeVar("_T")
 
@@ -63,6 +64,17 @@ def to_key(key: object) -> bytes:
     raise InputError(
         f"key must be a whole number, or text of 1 to {MAX_KEY_BYTES} bytes, not {quote(key)}"
     )
+
+
+def to_tags(tags: Ids) -> list[bytes]:
+    """A list of tags, or one on its own. A tag is like an id."""
+    try:
+        found = list(dict.fromkeys(to_names(tags) or ()))
+    except InputError as error:
+        raise InputError(f"a tag is written like an id, but {error}") from None
+    if len(found) > MAX_TAGS:
+        raise InputError(f"{len(found):,} tags are given at once, and the limit is {MAX_TAGS:,}")
+    return found
 
 
 def to_names(ids: Ids) -> list[bytes] | None:

@@ -1,4 +1,4 @@
-"""Writing ratings or neighbour lists as CSV, JSON Lines or Parquet."""
+"""Writing ratings or rankings as CSV, JSON Lines or Parquet."""
 
 import csv
 import io
@@ -45,6 +45,14 @@ def neighbors(lists: Iterable[tuple[str, list[Neighbor]]]) -> Export:
         "overlap": "BIGINT",
     }
     return Export(columns, rows)
+
+
+def ranking(
+    owner: str, ranked: str, lists: Iterable[tuple[str, Sequence[Sequence[Any]]]]
+) -> Export:
+    """From each id and its list, whose elements start with an id and a score."""
+    rows = ((id, rank, *each[:2]) for id, found in lists for rank, each in enumerate(found, 1))
+    return Export({owner: "VARCHAR", "rank": "INT", ranked: "VARCHAR", "score": "DOUBLE"}, rows)
 
 
 def write(export: Export, out: BinaryIO, format: str) -> None:

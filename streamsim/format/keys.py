@@ -32,6 +32,9 @@ class SpaceKeys:
         self.pins = prefix + b"pins"
         self.labels = _for_each_kind(prefix, b"labels")
         self.hidden = _for_each_kind(prefix, b"hidden")
+        self.tags = _for_each_kind(prefix, b"tags")
+        self.tagged = _for_each_kind(prefix, b"tagged")
+        self.display = [*self.labels, *self.hidden, *self.tags, *self.tagged]
 
     def drafted(self, key: bytes, generation: str) -> bytes:
         """Where a restore prepares one of these keys. It goes with the generation if that fails."""

@@ -100,10 +100,12 @@ def binary_cosine(s: Sums, c: Context) -> Number:
 
 
 def loglikelihood(s: Sums, c: Context) -> Number:
-    """1 − 1 / (1 + G), where Dunning's G = 2·Σ k·ln(k / expected k) over both, one or neither.
+    """1 − 1 / (1 + G). G measures surprise, so an overlap far below chance scores high too."""
+    return 1 - 1 / (1 + abs(signed_g(s, c)))
 
-    G measures surprise, so an overlap far below chance scores high too.
-    """
+
+def signed_g(s: Sums, c: Context) -> Number:
+    """Dunning's G = 2·Σ k·ln(k / expected k) over both, one or neither; negative below chance."""
     a, b, total = c.count_a, c.count_b, c.features
 
     def term(k: Number, row: Number, column: Number) -> Number:
@@ -112,7 +114,7 @@ def loglikelihood(s: Sums, c: Context) -> Number:
 
     agreeing = term(s.n, a, b) + term(total - a - b + s.n, total - a, total - b)
     differing = term(a - s.n, a, total - b) + term(b - s.n, b, total - a)
-    return 1 - 1 / (1 + larger(0, 2 * (agreeing + differing)))
+    return larger(0, 2 * (agreeing + differing)) * choose(s.n * total < a * b, -1, 1)
 
 
 def _mean_squared_difference(s: Sums, c: Context) -> Number:
@@ -125,6 +127,8 @@ class Measure(NamedTuple):
     least_overlap: int = 1
     centres_on_users: bool = False
     """It takes each user's mean from their ratings, which the sums of two items cannot do."""
+    ranked_by: Callable[[Sums, Context], Number] | None = None
+    """In place of the shrunk value, where that would be decided by the shrinkage alone."""
 
 
 MEASURES = {
@@ -135,7 +139,7 @@ MEASURES = {
     "msd": Measure(msd),
     "jaccard": Measure(jaccard, needs_totals=True),
     "binary_cosine": Measure(binary_cosine, needs_totals=True),
-    "loglikelihood": Measure(loglikelihood, needs_totals=True),
+    "loglikelihood": Measure(loglikelihood, needs_totals=True, ranked_by=signed_g),
 }
 
 

@@ -17,7 +17,6 @@ from streamsim.operations.replacing import replacing
 from streamsim.operations.snapshot import Snapshot, read_erased, read_receipts
 from streamsim.store import display, sources
 from streamsim.store.catalog import Catalog
-from streamsim.store.hashes import scan_hash
 from streamsim.store.log import Log
 from streamsim.store.shard import Shard
 
@@ -67,8 +66,7 @@ def _stored(
         definition.rounding,
         definition.secrets,
         erased,
-        [scan_hash(catalog.link, catalog.keys.labels[kind]) for kind in KINDS],
-        [list(display.hidden(catalog, kind)) for kind in KINDS],
+        [display.read(catalog, kind) for kind in KINDS],
         snapshot.state.cutoff_ms,
         read_receipts(shard, until),
         fields,
@@ -95,8 +93,7 @@ def _stored_and_waiting(
                 reference.apply(batch)
                 header.receipts.extend(batch.receipts)
                 for kind, name, _, _ in batch.erasures:
-                    header.labels[kind].pop(name, None)
-                    header.hidden[kind] = [each for each in header.hidden[kind] if each != name]
+                    header.display[kind].remove([name])
         except LogLostError:
             raise OvertakenError("the backup stalled, and the log moved on; try again") from None
     header = header._replace(erased=reference.erased, cutoff_ms=reference.cutoff_ms, sources=fields)

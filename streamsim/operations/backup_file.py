@@ -15,7 +15,7 @@ from msgspec import Meta
 
 from streamsim.errors import FormatError, InputError
 from streamsim.events.ids import KINDS, to_name
-from streamsim.events.options import to_label
+from streamsim.events.options import to_label, to_tags
 from streamsim.events.precision import Rounding
 from streamsim.events.settings import Settings
 from streamsim.events.table import EVENT, REMOVED, Events
@@ -23,6 +23,7 @@ from streamsim.events.times import EARLIEST_MS, NO_CUTOFF, plain_ms
 from streamsim.format.positions import START
 from streamsim.format.receipts import Receipt
 from streamsim.operations.snapshot import count_ratings, valid_steps
+from streamsim.store.display import Display
 
 VERSION = 2
 """Version 1 differs only in what it lacks: some settings, and the header's last fields."""
@@ -51,8 +52,7 @@ class Header(NamedTuple):
     rounding: Rounding
     secrets: tuple[str, ...]
     erased: dict[bytes, bytes]
-    labels: list[dict[bytes, bytes]]
-    hidden: list[list[bytes]]
+    display: list[Display]
     cutoff_ms: int
     receipts: list[Receipt]
     sources: dict[str, int]
@@ -70,6 +70,7 @@ class _HeaderLine(msgspec.Struct):
     hidden: dict[str, list[str]]
     rounding: Rounding = Rounding.NOT_TO_ZERO
     more_keys: tuple[str, ...] = ()
+    tags: dict[str, dict[str, list[str]]] = msgspec.field(default_factory=dict)
     cutoff_ms: _Time | None = None
     receipts: tuple[tuple[_Digest, _Time, Annotated[int, Meta(ge=0)]], ...] = ()
     sources: dict[Annotated[str, Meta(pattern="^source:")], int] = msgspec.field(
@@ -91,10 +92,10 @@ class _Line(msgspec.Struct):
 
 def write(file: BinaryIO, header: Header, tables: Iterable[Events]) -> int:
     """Returns the number of ratings written."""
-    first = json.dumps(_header_line(header))
+    first = json.dumps(_header_line(header), default=bytes.decode)
     if len(first) >= MOST_HEADER_BYTES:
         raise InputError(
-            f"labels, hidden ids, erasures and keys take over {MOST_HEADER_BYTES // 10**6} MB, "
+            f"labels, tags, erasures and keys take over {MOST_HEADER_BYTES // 10**6} MB, "
             "which is more than a backup holds; shorten or remove labels"
         )
     count = 0
@@ -164,7 +165,7 @@ def _reporting_damage(path: Path) -> Iterator[None]:
 
 
 def _header_line(header: Header) -> dict[str, Any]:
-    labels = ({id.decode(): text.decode() for id, text in each.items()} for each in header.labels)
+    shown = {kind.plural: header.display[kind] for kind in KINDS}
     return {
         "streamsim_backup": VERSION,
         "settings": asdict(header.settings),
@@ -172,8 +173,9 @@ def _header_line(header: Header) -> dict[str, Any]:
         "secret": header.secrets[0],
         "more_keys": header.secrets[1:],
         "erased": {mark.decode(): int(ms) for mark, ms in header.erased.items()},
-        "labels": {kind.plural: each for kind, each in zip(KINDS, labels, strict=True)},
-        "hidden": {kind.plural: sorted(map(bytes.decode, header.hidden[kind])) for kind in KINDS},
+        "labels": {kind: _as_text(each.labels) for kind, each in shown.items()},
+        "hidden": {kind: sorted(each.hidden) for kind, each in shown.items()},
+        "tags": {kind: _as_text(each.tags) for kind, each in shown.items()},
         "cutoff_ms": None if header.cutoff_ms == NO_CUTOFF else header.cutoff_ms,
         "receipts": [(each.digest, each.ms, each.rows) for each in header.receipts],
         "sources": header.sources,
@@ -187,18 +189,28 @@ def _parse_header(text: bytes) -> Header:
             f"versions 1 and {VERSION}; upgrade streamsim"
         )
     line = msgspec.json.decode(text, type=_HeaderLine)
-    labels = [line.labels[kind.plural].items() for kind in KINDS]
     return Header(
         Settings().changed(line.settings),
         line.rounding,
         tuple(bytes.fromhex(key)[:_SECRET_BYTES].hex() for key in (line.secret, *line.more_keys)),
         {mark.encode(): b"%d" % np.int64(ms) for mark, ms in line.erased.items()},
-        [{to_name(id): to_label(label) for id, label in each} for each in labels],
-        [list(map(to_name, line.hidden[kind.plural])) for kind in KINDS],
+        [_parse_display(line, kind.plural) for kind in KINDS],
         NO_CUTOFF if line.cutoff_ms is None else line.cutoff_ms,
         [Receipt(digest, ms, START, rows) for digest, ms, rows in line.receipts],
         line.sources,
     )
+
+
+def _parse_display(line: _HeaderLine, kind: str) -> Display:
+    return Display(
+        {to_name(id): to_label(label) for id, label in line.labels[kind].items()},
+        set(map(to_name, line.hidden[kind])),
+        {to_name(id): to_tags(tags) for id, tags in line.tags.get(kind, {}).items()},
+    )
+
+
+def _as_text(values: dict[bytes, Any]) -> dict[str, Any]:
+    return {name.decode(): value for name, value in values.items()}
 
 
 def _table_line(table: Events) -> dict[str, Any]:

@@ -52,11 +52,10 @@ def restore(catalog: Catalog, path: Path, replace: bool, tuning: Tuning) -> None
         with build.closing_in(old):
             renames = []
             for kind in KINDS:
-                labels, hidden = header.labels[kind], header.hidden[kind]
-                gone = erased.since_backup(kind, [*labels, *hidden])
-                gone.update(name for each, name in build.erased if each is kind)
-                labels = {name: label for name, label in labels.items() if name not in gone}
-                renames += display.draft(catalog, draft, kind, labels, list({*hidden} - gone))
+                shown = header.display[kind]
+                shown.remove(erased.since_backup(kind, shown.names()))
+                shown.remove(name for each, name in build.erased if each is kind)
+                renames += display.draft(catalog, draft, kind, shown)
             build.switch(old, renames)
         sources.reset(catalog, header.sources)
         if logged and erased.marks:  # some may have been waiting in the log

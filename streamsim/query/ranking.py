@@ -1,14 +1,15 @@
 """Choosing the best of many, in a way that never depends on the order of arrival."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from streamsim.events.columns import Array, indexes_in
 from streamsim.events.ids import Kind
-from streamsim.events.options import Ids, to_names, whole
+from streamsim.events.options import Ids, to_names, to_tags, whole
 from streamsim.query.cache import StaleError
 from streamsim.query.reader import Reader
 from streamsim.query.view import View
@@ -21,10 +22,17 @@ class Selection(NamedTuple):
     offset: int = 0
     exclude: Collection[bytes] = ()
     among: Collection[bytes] | None = None
+    tags: Collection[bytes] = ()
+    without_tags: Collection[bytes] = ()
 
     @classmethod
-    def of(cls, k: int, offset: int, exclude: Ids, among: Ids) -> "Selection":
-        return cls(whole("k", k), whole("offset", offset), to_names(exclude) or (), to_names(among))
+    def of(
+        cls, k: int, offset: int, exclude: Ids, among: Ids, tags: Ids, without_tags: Ids
+    ) -> "Selection":
+        ids = to_names(exclude) or (), to_names(among)
+        return cls(
+            whole("k", k), whole("offset", offset), *ids, to_tags(tags), to_tags(without_tags)
+        )
 
     @property
     def end(self) -> int:
@@ -54,63 +62,41 @@ def at_least_kth(scores: Array, k: int) -> Array:
 
 
 class Filter:
-    """What may be in a ranking: nothing hidden, excluded or outside `among`."""
+    """What may be in a ranking, by one shard's ordinals."""
 
-    def __init__(self, view: View, kind: Kind, selection: Selection) -> None:
-        self._view, self._kind, self.selection = view, kind, selection
-        self.hidden = view.hidden(kind)
-        self._among: dict[Reader, Array] = {}
+    def __init__(self, view: View, reader: Reader, kind: Kind, selection: Selection) -> None:
+        self.reader, self.kind, self.selection = reader, kind, selection
+        self._hidden = view.hidden(kind)
+        self.hidden = view.hidden_ordinals(reader, kind)
+        tagged = partial(view.tagged_ordinals, reader, kind)
+        self._barred = [self.hidden, *map(tagged, selection.without_tags)]
+        if selection.exclude:
+            self._barred.append(reader.known_ordinals(kind, selection.exclude))
+        self._required = list(map(tagged, selection.tags))
+        if selection.among is not None:
+            self._required.append(np.unique(reader.known_ordinals(kind, selection.among)))
 
-    def barred(self, own: Iterable[bytes]) -> list[bytes]:
-        """The names that must not be shown to someone who has these already."""
-        return [*self.selection.exclude, *own, *self.hidden]
+    def bar(self, ordinals: Array) -> None:
+        self._barred.append(ordinals)
 
-    def offered(self, reader: Reader, ordinals: Array) -> Array | None:
-        """Which are among those that the caller chooses from, or `None` if all are."""
-        if self.selection.among is None:
-            return None
-        if reader not in self._among:
-            self._among[reader] = reader.known_ordinals(self._kind, self.selection.among)
-        return indexes_in(ordinals, self._among[reader]) >= 0
+    def candidates(self) -> Array | None:
+        """Some that include all that may be shown, or `None` if that could be any."""
+        return min(self._required, key=len, default=None)
 
-    def without_hidden(
-        self, reader: Reader, ordinals: Array, scores: Array, instead: float
-    ) -> Array:
-        """Pass the names that are then chosen to `check_shown`."""
-        hidden = self._view.hidden_ordinals(reader, self._kind)
-        return (
-            np.where(indexes_in(ordinals, hidden) < 0, scores, instead) if len(hidden) else scores
-        )
+    def count_barred(self) -> int:
+        return sum(map(len, self._barred))
 
-    def check_shown(self, names: list[bytes]) -> None:
-        """The cached ordinals miss a name that was hidden before it had one."""
-        if not self.hidden.isdisjoint(names):
-            raise StaleError
-
-    def best(self, reader: Reader, ordinals: Array, scores: Array) -> tuple[Array, list[bytes]]:
-        """`best` of those that may be shown, up to the selection's end."""
-        scores = self.without_hidden(reader, ordinals, scores, np.nan)
-        if self.selection.exclude:
-            excluded = reader.known_ordinals(self._kind, self.selection.exclude)
-            scores = np.where(indexes_in(ordinals, excluded) < 0, scores, np.nan)
-        if (offered := self.offered(reader, ordinals)) is not None:
-            scores = np.where(offered, scores, np.nan)
-        chosen, names = best(reader, self._kind, ordinals, scores, self.selection.end)
+    def best(self, ordinals: Array, scores: Array, k: int) -> tuple[Array, list[bytes]]:
+        """`best` of those that may be shown."""
+        for barred in filter(len, self._barred):
+            scores = np.where(indexes_in(ordinals, barred) < 0, scores, np.nan)
+        for required in self._required:
+            scores = np.where(indexes_in(ordinals, required) >= 0, scores, np.nan)
+        chosen, names = best(self.reader, self.kind, ordinals, scores, k)
         self.check_shown(names)
         return chosen, names
 
-    def popular(self, own: Iterable[bytes]) -> list[bytes]:
-        """The most rated items that may be shown, with ties in order of name. At least `end`."""
-        reader, among, barred = self._view.readers[0], self.selection.among, set(self.barred(own))
-        if among is None:
-            names = reader.ask(reader.reads.most_popular(self.selection.end + len(barred)))
-        else:
-            among = list(set(among))
-            counts = reader.ask(reader.reads.popularity(among)) if among else []
-            names = [
-                name
-                for _, name in sorted(
-                    (-n, name) for n, name in zip(counts, among, strict=True) if n
-                )
-            ]
-        return [name for name in names if name not in barred]
+    def check_shown(self, names: list[bytes]) -> None:
+        """The hidden ordinals miss a name that got one in a batch which is still being written."""
+        if not self._hidden.isdisjoint(names):
+            raise StaleError

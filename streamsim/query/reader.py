@@ -7,7 +7,7 @@ failed over. The query is then started again, with empty caches.
 
 from collections.abc import Iterable, Iterator, Sequence
 from operator import add
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,6 @@ from streamsim.store.reads import Cut
 from streamsim.store.requests import Request, T, together
 from streamsim.store.shard import Shard
 
-_MEMOS = 2000
 _PAIRS_A_ROW = 12  # from this many pairs with one ordinal in common, reading its pages is cheaper
 _PAIRS_A_WIDE_ROW = 300  # and from this many, even if the wide features must be added to them
 _PAIRS_A_READ = 2000
@@ -47,21 +46,12 @@ class Reader:
         self._names: list[Cache[int, bytes]] = [Cache() for _ in KINDS]
         self._routes: list[Cache[int, Route]] = [Cache() for _ in KINDS]
         self._raters = [RaterCache(kind, self.reads) for kind in KINDS]
-        self._memo: tuple[bytes | None, dict[Any, Any]] = None, {}
 
     def ask(self, request: Request[T]) -> T:
         *replies, stamp = self.shard.link.batch([*request.commands, *self.reads.stamp.commands])
         if stamp != self.stamp:
             raise StaleError
         return request.parse(replies)
-
-    def memo(self) -> dict[Any, Any]:
-        """A place for results that hold only until a worker next writes to the shard."""
-        serial = self.ask(self.reads.serial)
-        written, memo = self._memo
-        if serial != written or len(memo) > _MEMOS:
-            self._memo = serial, (memo := {})
-        return memo
 
     def ordinal(self, kind: Kind, name: bytes) -> int | None:
         return self.ordinals(kind, [name])[0]

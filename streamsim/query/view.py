@@ -1,9 +1,11 @@
 """A reader's picture of a space, and keeping it current."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
+
+import numpy as np
 
 from streamsim.errors import DamageError, SettingsError
 from streamsim.events.columns import Array
@@ -12,7 +14,7 @@ from streamsim.events.precision import Rounding
 from streamsim.format.definition import Definition
 from streamsim.format.keys import shard_of
 from streamsim.measures.formulas import Context
-from streamsim.query.cache import Cache, StaleError
+from streamsim.query.cache import Cache, Kept, StaleError
 from streamsim.query.reader import Reader
 from streamsim.store import display
 from streamsim.store.catalog import Catalog
@@ -22,6 +24,13 @@ _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 _ATTEMPTS = 20
+
+
+class _Members(NamedTuple):
+    ordinals: Array
+    unknown: list[bytes]
+    issued: tuple[int, ...]
+    """Changes when an ordinal is issued."""
 
 
 class View:
@@ -38,7 +47,8 @@ class View:
         self._damaged = any(reader.damaged for reader in self.readers)
         self._labels: tuple[Cache[bytes, str], ...] = Cache(), Cache()
         self._hidden: dict[Kind, set[bytes]] = {}
-        self._hidden_ordinals: dict[tuple[Reader, Kind], Array] = {}
+        self._members: Cache[tuple[Reader, Kind, bytes], _Members] = Cache()
+        self.kept = Kept()
         if stored and not all(reader.stamp for reader in self.readers):
             raise StaleError
 
@@ -58,9 +68,25 @@ class View:
         return self._hidden[kind]
 
     def hidden_ordinals(self, reader: Reader, kind: Kind) -> Array:
-        if (reader, kind) not in self._hidden_ordinals:
-            self._hidden_ordinals[reader, kind] = reader.known_ordinals(kind, self.hidden(kind))
-        return self._hidden_ordinals[reader, kind]
+        return self._ordinals(reader, kind, b"", partial(self.hidden, kind))
+
+    def tagged_ordinals(self, reader: Reader, kind: Kind, tag: bytes) -> Array:
+        return self._ordinals(reader, kind, tag, partial(display.tagged, self.catalog, kind, tag))
+
+    def _ordinals(
+        self, reader: Reader, kind: Kind, tag: bytes, names: Callable[[], Iterable[bytes]]
+    ) -> Array:
+        """A name can be tagged or hidden before it has an ordinal, so those are asked for again."""
+        known = self._members.get((reader, kind, tag)) or _Members(np.empty(0, int), [*names()], ())
+        if known.unknown:
+            state = reader.ask(reader.reads.checkpoint).state
+            if known.issued != (issued := (state.issued()[kind], state.free()[kind])):
+                found = reader.ordinals(kind, known.unknown)
+                new = np.array([each for each in found if each is not None], int)
+                unknown = [name for name, n in zip(known.unknown, found, strict=True) if n is None]
+                known = _Members(np.append(known.ordinals, new), unknown, issued)
+        self._members.learn([(reader, kind, tag)], [known])
+        return known.ordinals
 
     def require(self, kind: Kind) -> None:
         """Raise unless the space has sound pairs of this kind."""

@@ -95,7 +95,7 @@ class Catalog:
     def has_keys(self) -> bool:
         """Whether anything was ever written to it, even before it had a definition."""
         keys = self.keys
-        return bool(self.read() or self.link.call("EXISTS", keys.log, *keys.labels, *keys.hidden))
+        return bool(self.read() or self.link.call("EXISTS", keys.log, *keys.display))
 
     def free_bytes(self, shards: int) -> int | None:
         """What so many new shards may take together, or `None` if Redis does not say."""

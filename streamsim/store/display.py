@@ -1,7 +1,8 @@
-"""Labels and hidden ids. They are keyed by name, beside the log, and so outlive a rebuild."""
+"""Labels, tags and hidden ids. They are keyed by name, beside the log, and outlive a rebuild."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 from streamsim.events.ids import Kind, composed
 from streamsim.format.definition import Definition
@@ -9,9 +10,65 @@ from streamsim.format.entries import Erasure
 from streamsim.format.erasures import decomposed
 from streamsim.format.positions import order
 from streamsim.store.catalog import Catalog
+from streamsim.store.hashes import scan_hash
 from streamsim.store.requests import Command, fields
+from streamsim.store.scripts import Script
 
 _LABELS_A_WRITE = 5000
+_TAGGED_A_WRITE = 500
+_TAG = Script("tag")
+_END = b"\xff"  # of a tag; never part of UTF-8
+
+
+class Display(NamedTuple):
+    """All of one kind."""
+
+    labels: dict[bytes, bytes]
+    hidden: set[bytes]
+    tags: dict[bytes, list[bytes]]
+
+    def names(self) -> list[bytes]:
+        return [*self.labels, *self.hidden, *self.tags]
+
+    def remove(self, names: Iterable[bytes]) -> None:
+        for name in names:
+            self.labels.pop(name, None)
+            self.hidden.discard(name)
+            self.tags.pop(name, None)
+
+
+def read(catalog: Catalog, kind: Kind) -> Display:
+    link, keys = catalog.link, catalog.keys
+    tags = {name: _parse_tags(text) for name, text in scan_hash(link, keys.tags[kind]).items()}
+    return Display(scan_hash(link, keys.labels[kind]), hidden(catalog, kind), tags)
+
+
+def set_tags(catalog: Catalog, kind: Kind, tags: Mapping[bytes, list[bytes]]) -> None:
+    _write_tags(catalog, (catalog.keys.tags[kind], catalog.keys.tagged[kind]), tags)
+    _announce(catalog)
+
+
+def tags(catalog: Catalog, kind: Kind, names: list[bytes]) -> list[list[bytes]]:
+    return catalog.link.ask(fields(catalog.keys.tags[kind], names, _parse_tags))
+
+
+def tagged(catalog: Catalog, kind: Kind, tag: bytes) -> list[bytes]:
+    """The names that have a tag."""
+    start = tag + _END
+    ends = b"[" + start, b"(" + start + _END
+    found = catalog.link.call("ZRANGE", catalog.keys.tagged[kind], *ends, "BYLEX")
+    return [each.removeprefix(start) for each in found]
+
+
+def _parse_tags(text: bytes | None) -> list[bytes]:
+    return (text or b"").split(_END)[:-1]
+
+
+def _write_tags(catalog: Catalog, keys: Sequence[bytes], tags: Mapping[bytes, list[bytes]]) -> None:
+    listed = [(name, b"".join(tag + _END for tag in own)) for name, own in tags.items()]
+    for at in range(0, len(listed), _TAGGED_A_WRITE):
+        words = chain.from_iterable(listed[at : at + _TAGGED_A_WRITE])
+        catalog.link.write([("EVALSHA", _TAG.sha, 2, *keys, *words)])
 
 
 def set_labels(catalog: Catalog, kind: Kind, labels: Mapping[bytes, bytes]) -> None:
@@ -20,20 +77,17 @@ def set_labels(catalog: Catalog, kind: Kind, labels: Mapping[bytes, bytes]) -> N
     _announce(catalog)
 
 
-def draft(
-    catalog: Catalog,
-    definition: Definition,
-    kind: Kind,
-    labels: Mapping[bytes, bytes],
-    hidden: list[bytes],
-) -> list[bytes]:
+def draft(catalog: Catalog, definition: Definition, kind: Kind, display: Display) -> list[bytes]:
     """Write these among a draft's keys. Returns each such key, and the key it is to replace."""
-    keys = catalog.keys.labels[kind], catalog.keys.hidden[kind]
-    labels_key, hidden_key = (catalog.keys.drafted(key, definition.generation) for key in keys)
-    _write_labels(catalog, labels_key, labels)
+    keys = catalog.keys
+    real = [each[kind] for each in (keys.labels, keys.hidden, keys.tags, keys.tagged)]
+    drafted = [keys.drafted(key, definition.generation) for key in real]
+    _write_labels(catalog, drafted[0], display.labels)
+    hidden = list(display.hidden)
     for at in range(0, len(hidden), _LABELS_A_WRITE):
-        catalog.link.call("SADD", hidden_key, *hidden[at : at + _LABELS_A_WRITE])
-    return [labels_key, keys[0], hidden_key, keys[1]]
+        catalog.link.call("SADD", drafted[1], *hidden[at : at + _LABELS_A_WRITE])
+    _write_tags(catalog, drafted[2:], display.tags)
+    return list(chain.from_iterable(zip(drafted, real, strict=True)))
 
 
 def _write_labels(catalog: Catalog, key: bytes, labels: Mapping[bytes, bytes]) -> None:
@@ -78,6 +132,7 @@ def forget(catalog: Catalog, erasures: Sequence[Erasure]) -> None:
     for kind, name, _, _ in erasures:
         names = name, decomposed(name)
         commands += ("HDEL", keys.labels[kind], *names), ("SREM", keys.hidden[kind], *names)
+        _write_tags(catalog, (keys.tags[kind], keys.tagged[kind]), {name: []})
     catalog.link.batch(commands)
     catalog.set_note("forgotten", erasures[-1].position)
 

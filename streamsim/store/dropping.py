@@ -16,7 +16,7 @@ def drop(catalog: Catalog) -> bool:
     # Listed first, because a producer may start the space afresh at any moment after this.
     doomed = generations.find(catalog)
     keys = catalog.keys
-    own = keys.meta, keys.log, keys.clock, *keys.labels, *keys.hidden
+    own = keys.meta, keys.log, keys.clock, *keys.display
     text, removed = catalog.link.call("EVALSHA", _DROP.sha, len(own), *own)
     with suppress(FormatError):
         if text:  # a rebuild may have switched to a generation that is not in the list

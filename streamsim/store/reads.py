@@ -20,6 +20,7 @@ from streamsim.store.scripts import Script
 _PAIR = Script("pair", TOTALS=TOTALS.itemsize, **pages.FOR_LUA)
 _SHORTER = Script("shorter")
 _CLOSE_ORDINALS = 16
+_LOWEST_RATINGS = 20
 _pack_ordinals = struct.Struct("<II").pack
 
 Place = tuple[int, int]
@@ -68,6 +69,14 @@ class Reads:
             ("ZRANGE", keys.histogram, 0, -1, "WITHSCORES"),
             lambda reply: ratings.parse_histogram(pairs(reply)),
         )
+        self.lowest_ratings = single(
+            ("ZRANGE", keys.histogram, 0, _LOWEST_RATINGS - 1, "WITHSCORES"),
+            lambda reply: ratings.parse_histogram(pairs(reply)),
+        )
+        """The start of the histogram."""
+        self.count_and_total = single(
+            ("HMGET", keys.state, "ratings", "rating_sum"), lambda r: [int(n or 0) for n in r]
+        )
         self.all_popularity = single(
             ("ZRANGE", keys.popular, 0, -1, "WITHSCORES"),
             lambda reply: {name: -float(score) for name, score in pairs(reply).items()},
@@ -89,11 +98,6 @@ class Reads:
     def most_popular(self, count: int) -> Request[list[bytes]]:
         """Items, with ties in order of name."""
         return single(("ZRANGE", self._keys.popular, 0, count - 1))
-
-    def popularity(self, items: Sequence[bytes]) -> Request[list[float]]:
-        """How many ratings each has."""
-        command = "ZMSCORE", self._keys.popular, *items
-        return single(command, lambda scores: [-float(score or 0) for score in scores])
 
     def lists(self, kind: Kind, ordinals: Sequence[int]) -> Request[list[bytes]]:
         """Of ratings, for `format.ratings`."""

@@ -67,7 +67,7 @@ class Keys:
         raise HTTPException(message, status_code=401, headers={"WWW-Authenticate": "Bearer"})
 
 
-def least_overlap(scope: Any, metric: str, asked: int) -> int:
+def least_overlap(scope: Any, metric: str | None, asked: int) -> int:
     discreet = scope["state"]["restricted"] and metric in _REVEALING
     return max(asked, _DISCREET_OVERLAP) if discreet else asked
 
@@ -75,10 +75,11 @@ def least_overlap(scope: Any, metric: str, asked: int) -> int:
 def require_discreet(asked: RecommendQuery) -> None:
     """What a long or filtered list leaves out is what its user has rated."""
     probing = asked.among is not None or asked.exclude or asked.offset + asked.k > _DISCREET_LENGTH
+    probing = probing or asked.include_rated
     if asked.metric in _REVEALING or (asked.user is not None and probing):
         message = (
-            f"the read key gets a user's first {_DISCREET_LENGTH} items, with no among or exclude, "
-            f"and cannot recommend by {', '.join(_REVEALING)}"
+            f"the read key gets a user's first {_DISCREET_LENGTH} items, with no among, exclude "
+            f"or include_rated, and cannot recommend by {', '.join(_REVEALING)}"
         )
         raise HTTPException(message, status_code=403)
 

@@ -24,6 +24,7 @@ from streamsim.web.shapes import (
     RecommendQuery,
     Shrinkage,
     SpaceName,
+    Tags,
     Timeout,
     Wait,
     WriteKey,
@@ -152,15 +153,20 @@ def rating_routes(backend: Backend) -> Router:
         metric: Metric | None = None,
         exclude: Ids = None,
         among: Ids = None,
+        tags: Tags = None,
+        without_tags: Tags = None,
+        include_rated: bool = False,
         space: SpaceName = None,
     ) -> Any:
         """Items that a user has not rated, best first."""
-        asked = RecommendQuery(user, None, k, offset, by, metric, exclude, among)
+        asked = RecommendQuery(
+            user, None, k, offset, by, metric, exclude, among, tags, without_tags, include_rated
+        )
         return await recommended(scope, asked, space)
 
     @post("/recommend", status_code=200, opt=READ, responses=returns(list[Recommendation]))
     async def recommend_from_body(scope: Any, data: RecommendQuery, space: SpaceName = None) -> Any:
-        """The same, for a user or for a visitor's `ratings`, which are not stored."""
+        """The same, for a user, for a cart of `ratings` that are not stored, or for both."""
         return await recommended(scope, data, space)
 
     handlers = [rate, unrate, expire, ratings, wait, predict, recommend, recommend_from_body]

@@ -41,6 +41,8 @@ Shrinkage = Annotated[
     float, Parameter(description="The overlap at which a value counts for half.", ge=0, le=1e9)
 ]
 Ids = Annotated[list[str] | None, Parameter(description="Repeat the parameter for each id.")]
+Since = Annotated[str | None, Parameter(description="So long before the newest rating, as in 7d.")]
+Tags = Annotated[list[str] | None, Parameter(description="Repeat the parameter for each tag.")]
 Wait = Annotated[
     bool, Parameter(description="Answer 200 once it is visible, or 202 if `timeout` passes first.")
 ]
@@ -61,6 +63,7 @@ class Rating(Struct, forbid_unknown_fields=True):
 Ratings = Rating | Annotated[list[Rating], Meta(max_length=MAX_LIST)]
 Pairs = Annotated[list[tuple[Id, Id]], Meta(max_length=MAX_LIST)]
 Labels = Annotated[dict[str, str | None], Meta(max_length=MAX_LIST)]
+Tagging = Annotated[dict[str, list[str] | None], Meta(max_length=MAX_LIST)]
 _IdList = Annotated[Sequence[Id], Meta(max_length=MAX_LIST)]
 
 
@@ -79,6 +82,9 @@ class RecommendQuery(Struct, forbid_unknown_fields=True):
     metric: Metric | None = None
     exclude: _IdList | None = None
     among: _IdList | None = None
+    tags: _IdList | None = None
+    without_tags: _IdList | None = None
+    include_rated: bool = False
 
 
 class Logged(Struct):
@@ -104,7 +110,7 @@ async def check_query(
     for name, values in given.items():
         if name not in known:
             raise InputError(f"there is no parameter {quote(name)} here, only: {', '.join(known)}")
-        if len(values) > 1 and declared[name].raw != Ids:
+        if len(values) > 1 and declared[name].raw not in (Ids, Tags):
             raise InputError(f"{name} takes one value; send a request for each")
 
 

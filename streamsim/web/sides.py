@@ -11,6 +11,8 @@ from streamsim.events.ids import Kind
 from streamsim.query.explain import Explanation
 from streamsim.query.neighbors import SHRINKAGE, Neighbor
 from streamsim.query.pairs import Similarity, Stats
+from streamsim.query.popular import Popular
+from streamsim.query.related import Related
 from streamsim.query.search import Match
 from streamsim.web.access import READ, least_overlap
 from streamsim.web.backend import Backend
@@ -26,7 +28,10 @@ from streamsim.web.shapes import (
     PairQuery,
     Pairs,
     Shrinkage,
+    Since,
     SpaceName,
+    Tagging,
+    Tags,
     Timeout,
     Wait,
     limit,
@@ -94,20 +99,67 @@ def side_routes(backend: Backend, kind: Kind) -> Router:
         id: str,
         k: K = 10,
         offset: Offset = 0,
-        metric: Metric = "pearson",
+        metric: Metric | None = None,
         min_overlap: MinOverlap = 1,
         shrinkage: Shrinkage = SHRINKAGE,
         exclude: Ids = None,
         among: Ids = None,
+        tags: Tags = None,
+        without_tags: Tags = None,
         space: SpaceName = None,
     ) -> Any:
         """The most similar, by value × overlap / (overlap + shrinkage)."""
         overlap = least_overlap(scope, metric, min_overlap)
 
         def find(s: Space) -> list[Neighbor]:
-            return side(s).neighbors(id, k, offset, metric, overlap, shrinkage, exclude, among)
+            filters = exclude, among, tags, without_tags
+            return side(s).neighbors(id, k, offset, metric, overlap, shrinkage, *filters)
 
         return await backend.work_out(space, find)
+
+    @get("/related", opt=READ, responses=returns(list[Related]))
+    async def related(
+        scope: Any,
+        id: str,
+        k: K = 10,
+        offset: Offset = 0,
+        exclude: Ids = None,
+        among: Ids = None,
+        tags: Tags = None,
+        without_tags: Tags = None,
+        space: SpaceName = None,
+    ) -> Any:
+        """What people who liked this also liked."""
+        filters = exclude, among, tags, without_tags
+        found = await backend.work_out(space, lambda s: side(s).related(id, k, offset, *filters))
+        # Over one or two shared ratings, a score gives them away.
+        return [each | {"score": None} for each in found] if scope["state"]["restricted"] else found
+
+    @get("/popular", opt=READ, responses=returns(list[Popular]))
+    async def popular(
+        k: K = 10,
+        since: Since = None,
+        offset: Offset = 0,
+        exclude: Ids = None,
+        among: Ids = None,
+        tags: Tags = None,
+        without_tags: Tags = None,
+        space: SpaceName = None,
+    ) -> Any:
+        """The most rated, ever or over a recent period."""
+        asked = k, since, tags, without_tags, offset, exclude, among
+        return await backend.work_out(space, lambda s: side(s).popular(*asked))
+
+    @get("/tags", responses=returns(dict[str, list[str]]))
+    async def tags(id: Ids = None, space: SpaceName = None) -> Any:
+        """The tags of some ids."""
+        return await backend.work_out(space, lambda s: side(s).tags(id))
+
+    @put("/tags", status_code=204)
+    async def tag(data: Tagging, space: SpaceName = None) -> None:
+        """Replace the tags of some ids."""
+        limit(data)
+        await backend.write(space, lambda s: side(s).tag(data))
 
     @get("/stats", responses=returns(Stats))
     async def stats(a: str, b: str, ddof: int = 1, space: SpaceName = None) -> Any:
@@ -160,6 +212,6 @@ def side_routes(backend: Backend, kind: Kind) -> Router:
         answer = await logged(backend, space, lambda s: erase(s, id), wait, timeout)
         return Response(Erased(answer.content.position, had), status_code=answer.status_code)
 
-    comparing = [similarity, similarities, watch, neighbors, stats, explain]
-    handlers = [*comparing, search, labels, label, hidden, hide, unhide, erase]
+    comparing = [similarity, similarities, watch, neighbors, related, popular, stats, explain]
+    handlers = [*comparing, search, labels, label, tags, tag, hidden, hide, unhide, erase]
     return Router(f"/v1/{kind.plural}", route_handlers=handlers, tags=[kind.plural])

@@ -44,9 +44,9 @@ def test_load_then_similarity(own_server, data, file, separator):
 
 def test_accuracy(data):
     found = run_json("evaluate", data / "ml-latest-small/ratings.csv", "--compare", "both")
-    assert found["rmse"] <= 0.84
-    assert found["ndcg"] >= 0.26
-    assert found["popularity"]["ndcg"] == pytest.approx(0.155, abs=0.001)
+    assert found["rmse"] <= 0.872
+    assert found["ndcg"] >= 0.115
+    assert found["popularity"]["ndcg"] == pytest.approx(0.073, abs=0.001)
 
 
 @pytest.mark.parametrize("kind", ["users", "items"])

@@ -68,6 +68,8 @@ def test_every_query_gives_the_same_bits(new_space, monkeypatch, every, pairs_a_
     plain, wide = new_space(compare="both"), new_space(tuning=TINY, compare="both")
     for seed in 1, 2:  # the second time, lists that the reader has kept have been rewritten
         events = random_events(seed, 400, users=30, items=20)
+        # Recommendations depend on times, so both get the same ones.
+        events = [(*event, 1000 * seed + at) for at, event in enumerate(events)]
         for space in plain, wide:
             play(space, Model(), events)
         plain.wait()

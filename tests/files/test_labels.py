@@ -14,7 +14,7 @@ _, ITEM = KINDS
 def read(tmp_path):
     def read(content, **hints):
         (tmp_path / "labels").write_text(content)
-        return read_labels(tmp_path / "labels", ITEM, Hints(**hints))
+        return read_labels(tmp_path / "labels", ITEM, Hints(**hints))[0]
 
     return read
 

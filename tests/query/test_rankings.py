@@ -1,5 +1,6 @@
-"""Neighbours and recommendations, against brute force."""
+"""Neighbours against brute force, and what all rankings have in common."""
 
+import math
 import random
 from collections import Counter
 from itertools import product
@@ -10,10 +11,9 @@ from hypothesis import given
 import streamsim
 from streamsim import InputError
 from streamsim.measures.formulas import MEASURES
-from streamsim.query import affinity, by_items
 from tests.conftest import FIVE_USERS
 from tests.support.histories import ITEMS, TINY, USERS, batches, play, random_events
-from tests.support.model import Model, close, mean
+from tests.support.model import Model, close
 
 
 def ids(ranking):
@@ -34,65 +34,31 @@ def played(new_space, history, **settings):
     return space, model
 
 
+def signed_g(table, a, b):
+    everything = set().union(*table.values())
+    cells = Counter((each in table[a], each in table[b]) for each in everything)
+    total, g = len(everything), 0
+    for (in_a, in_b), count in cells.items():
+        row, column = (cells[in_a, 0] + cells[in_a, 1]), (cells[0, in_b] + cells[1, in_b])
+        g += 2 * count * math.log(count * total / (row * column))
+    return g if cells[1, 1] * total >= len(table[a]) * len(table[b]) else -g
+
+
 @given(history=batches(most=3))
 def test_neighbors_equal_brute_force(new_space, history):
     space, model = played(new_space, history)
     for (kind, (id, *others)), metric in product([("users", USERS), ("items", ITEMS)], MEASURES):
         found = ((other, *model.similarity(kind, id, other, metric)) for other in others)
         scores = {other: value * n / (n + 3) for other, value, n, reason in found if not reason}
+        if metric == "loglikelihood":
+            scores = {other: signed_g(model.by(kind), id, other) for other in scores}
         ranking = getattr(space, kind).neighbors(id, metric=metric, shrinkage=3)
         assert_ranked(ranking, scores)
         assert getattr(space, kind).neighbors(id, 2, 1, metric, shrinkage=3) == ranking[1:3]
 
 
-def weight(model, kind, a, b):
-    overlap, n, _ = model.similarity(kind, a, b, "binary_cosine")
-    if not n or a == b:
-        return 0
-    table, support = model.by(kind), n / (n + affinity.SHRINKAGE)
-    agreement = 1 + support * (model.similarity(kind, a, b)[0] or 0)
-    return (overlap * (len(table[a]) / len(table[b])) ** 0.1 * agreement * support) ** 2
-
-
-def because(model, by, pick):
-    """Those of a's better-rated items that speak for a pick."""
-    users = model.by("users")
-    liked = [item for item, r in users["a"].items() if r > 0 and r >= mean(users["a"].values())]
-    if by == "items":
-        return [seed for seed in liked if weight(model, "items", seed, pick)]
-    fans = [r for other, r in users.items() if weight(model, "users", "a", other) and r.get(pick)]
-    return [item for item in liked if any(ratings.get(item) for ratings in fans)]
-
-
-@given(history=batches([1, 2, 3.5, 5, 0], most=3))
-def test_recommendations_equal_brute_force(new_space, history):
-    space, model = played(new_space, history)
-    users, items = model.by("users"), model.by("items")
-    mine, of_users, of_items = users.get("a", {}), Counter(), Counter()
-    for other, ratings in users.items():
-        for item, rating in ratings.items():
-            of_users[item] += (
-                weight(model, "users", "a", other) * rating / (max(ratings.values()) or 1)
-            )
-    for (seed, rating), item in product(mine.items(), items):
-        of_items[item] += weight(model, "items", seed, item) * rating / (max(mine.values()) or 1)
-    for by, scores in ("users", of_users), ("items", of_items):
-        scores = {item: float(s) for item, s in scores.items() if s > 0 and item not in mine}
-        found = space.recommend("a", by=by)
-        assert_ranked(found[: len(scores)], scores)
-        rest = items.keys() - scores.keys() - mine.keys()
-        assert ids(found[len(scores) :]) == sorted(rest, key=lambda item: (-len(items[item]), item))
-        for at, each in enumerate(found):
-            assert each.source == (f"similar_{by}" if at < len(scores) else "popular")
-            expected = [] if each.source == "popular" else because(model, by, each.id)
-            # Reasons are ordered by rounded strengths, so only their choice is checked.
-            assert len(each.because) == min(3, len(expected))
-            assert set(each.because) <= set(expected)
-        assert space.recommend("a", 2, offset=1, by=by) == found[1:3]
-
-
 def test_thin_evidence_is_discounted(five_users):
-    assert five_users.users.neighbors(1, shrinkage=0)[0] == ("4", 1, 1, 2, None)
+    assert five_users.users.neighbors(1, shrinkage=0)[0] == ("4", 1, 1, 2, None, "pearson")
     assert ids(five_users.users.neighbors(1)) == ["5", "4", "2"]
 
 
@@ -145,7 +111,9 @@ def test_a_visitor_gets_what_a_stored_user_would(new_space, metric):
     stored.wait(stored.rate_many([*FIVE_USERS, (1, "only theirs", 1)]))
     visited.wait(visited.rate_many(row for row in FIVE_USERS if row[0] != 1))
     ratings = stored.users.ratings(1)
-    assert visited.recommend(ratings=ratings, metric=metric) == stored.recommend(1, metric=metric)
+    # The scores differ a little, because stored ratings count towards their items' popularity.
+    found = visited.recommend(ratings=ratings, metric=metric)
+    assert ids(found) == ids(stored.recommend(1, metric=metric))
     assert visited.info()["events"] == 18
 
 
@@ -200,7 +168,8 @@ def test_round_trips_do_not_grow_with_the_data(own_server):
         lambda space: space.users.neighbors(1, shrinkage=float("nan")),
         lambda space: space.users.label([1]),
         lambda space: space.recommend(1, by="both"),
-        lambda space: space.recommend(1, ratings={101: 5}),
+        lambda space: space.items.popular(since="soon"),
+        lambda space: space.items.tag(["Drama"]),
         lambda space: space.recommend(ratings={101: "good"}),
         lambda space: space.predict(1, 101, method="svd"),
     ],
@@ -210,29 +179,13 @@ def test_bad_options(five_users, call):
         call(five_users)
 
 
-def test_by_items_takes_the_best_seeds_and_their_most_overlapping(new_space, monkeypatch):
-    monkeypatch.setattr(by_items, "SEEDS", 1)
-    monkeypatch.setattr(by_items, "CANDIDATES", 2)
-    space = new_space(compare="items")
-    raters = {"best": "abcd", "good": "ae", "often": "bcd", "tied": "bc", "too": "cd"}
-    raters |= {"seldom": "b", "beside good": "e"}
-    space.rate_many((user, item, 4) for item in raters for user in raters[item])
-    space.wait(space.rate("a", "best", 5))
-
-    def similar(**options):
-        return {r.id for r in space.recommend("a", **options) if r.source == "similar_items"}
-
-    assert similar() == {"often", "tied", "too"}
-    assert similar(among=["seldom", "beside good"]) == {"seldom"}
-
-
 def test_by_items_looks_past_what_a_keen_user_has_rated(new_space):
     space = new_space(compare="items")
     space.rate_many((user, f"hit{n}", 4) for user in ["keen", *"abc"] for n in range(130))
     space.wait(space.rate_many(("a", f"rare{n}", 4) for n in range(40)))
-    found = space.recommend("keen", 40)
+    found = space.recommend("keen", 40, by="items")
     assert [each.source for each in found] == 40 * ["similar_items"]
-    assert space.recommend("keen", 5, offset=5) == found[5:10]
+    assert space.recommend("keen", 5, offset=5, by="items") == found[5:10]
 
 
 @pytest.mark.parametrize("by", ["users", "items"])

@@ -39,6 +39,8 @@ def test_every_route_needs_a_key_and_few_take_the_read_key(service):
         "similarities",
         "watch",
         "neighbors",
+        "related",
+        "popular",
         "recommend",
         "metrics",
         "live",
@@ -48,12 +50,21 @@ def test_every_route_needs_a_key_and_few_take_the_read_key(service):
     assert json.loads(service.log().splitlines()[0])["level"] == "info"
 
 
+def test_the_read_key_filters_by_tags(service):
+    client = service.client
+    assert client.put("/v1/items/tags", json={"104": ["Kids"]}, headers=FULL).status_code == 204
+    assert client.get("/v1/items/tags?id=104", headers=FULL).json() == {"104": ["Kids"]}
+    for route in "recommend?user=1", "items/related?id=101", "items/popular?since=7d":
+        found = client.get(f"/v1/{route}&tags=Kids", headers=READ).json()
+        assert [each["id"] for each in found] == ["104"]
+
+
 def test_the_read_key_cannot_work_ratings_out(service):
     get = service.client.get
     full, read = (get("/v1/recommend?user=1", headers=key).json() for key in (FULL, READ))
     assert full[0]["because"]
     assert read == [each | {"score": None, "because": []} for each in full]
-    for probe in "user=1&among=101", "user=1&k=1000", "metric=msd":
+    for probe in "user=1&among=101", "user=1&k=1000", "user=1&include_rated=true", "metric=msd":
         assert get(f"/v1/recommend?{probe}", headers=READ).status_code == 403
     one_shared = "/v1/users/similarity?a=1&b=3&metric=msd"
     assert get(one_shared, headers=FULL).json()["value"] == 1 / (1 + 2.5**2)

@@ -1,6 +1,6 @@
-"""A program in which LensKit fits both kNN models to a MovieLens CSV file, and recommends.
+"""A program in which LensKit fits its item kNN to a MovieLens CSV file, and recommends.
 
-Argument: FILE. To each line `users|items ID ID …` it answers with the mean microseconds of a top
+Argument: FILE. To each line of user ids it answers with the mean microseconds of a top
 10. It imports nothing of this project, so it runs in any environment that has LensKit.
 """
 
@@ -18,16 +18,12 @@ def main(path: str) -> None:
     )
     frame = pandas.read_csv(path, header=0, names=["user_id", "item_id", "rating", "timestamp"])
     ratings = data.from_interactions_df(frame)
-    pipelines = {
-        "users": lenskit.topn_pipeline(knn.UserKNNScorer(max_nbrs=NEIGHBORS)),
-        "items": lenskit.topn_pipeline(knn.ItemKNNScorer(max_nbrs=NEIGHBORS)),
-    }
-    for pipeline in pipelines.values():
-        pipeline.train(ratings)
+    pipeline = lenskit.topn_pipeline(knn.ItemKNNScorer(max_nbrs=NEIGHBORS))
+    pipeline.train(ratings)
     for line in sys.stdin:
-        by, *users = line.split()
+        users = line.split()
         start = perf_counter()
-        lists = [lenskit.recommend(pipelines[by], int(user), n=10) for user in users]
+        lists = [lenskit.recommend(pipeline, int(user), n=10) for user in users]
         taken = perf_counter() - start
         if not any(map(len, lists)):
             raise SystemExit("LensKit recommended nothing.")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from benchmarks.datasets import Dataset
 from benchmarks.report import Result
 from benchmarks.sections import (
+    accuracy,
     commands,
     durability,
     growth,
@@ -51,6 +52,7 @@ ONCE: dict[str, Callable[[bool], Iterator[Result]]] = {
 
 # These are long, and run only when named. The first argument is the scale.
 ON_REQUEST: dict[str, Callable[[float, bool], Iterator[Result]]] = {
+    "accuracy": accuracy.run,
     "growth": growth.run,
     "wide": wide.run,
     "large": large.run,

@@ -25,6 +25,10 @@ def evaluate(
         Path | None, Option(help="Ratings to test on, instead of holding some out.")
     ] = None,
     holdout: Annotated[float, Option(help="The share of the file's rows to test on.")] = 0.2,
+    split: Annotated[
+        str | None,
+        Option(metavar="time|rows", help="Default: each user's latest, if the file has times."),
+    ] = None,
     relevant: Annotated[float | None, Option(help="The lowest rating that is a hit.")] = None,
     by: By = None,
     method: Method = "baseline",
@@ -41,9 +45,10 @@ def evaluate(
     events = Events.concat(list(ratings.tables()))
     if test:
         in_first = ratings.readings[0].ratings
-        parts = events.take(slice(in_first)), events.take(slice(in_first, None))
+        train, held = events.take(slice(in_first)), events.take(slice(in_first, None))
+        split = "file"
     else:
-        parts = evaluation.split(events, holdout)
+        train, held, split = evaluation.split(events, holdout, split)
     with (
         throwaway_url() as url,
         connect(url, "evaluation", **asdict(settings)) as space,
@@ -52,7 +57,8 @@ def evaluate(
         require_room(space.loader().room_bytes(settings), ratings, settings)
         found = evaluation.evaluate(
             space,
-            *parts,
+            train,
+            held,
             by=by,
             method=method,
             metric=metric,
@@ -61,9 +67,10 @@ def evaluate(
         )
     rows = [_row("streamsim", found), _row("popularity", found.popularity)]
     return Report(
-        found,
-        f"Learnt from {counted(found.train, 'rating')}, predicted {found.test:,}, and ranked for "
-        f"{counted(found.users, 'user')}. A hit is a rating of {found.relevant:g} or more.",
+        found._asdict() | {"split": split},
+        f"Split by {split}. Learnt from {counted(found.train, 'rating')}, predicted "
+        f"{found.test:,}, and ranked for {counted(found.users, 'user')}. "
+        f"A hit is a rating of {found.relevant:g} or more.",
         Table(["", "RMSE", "MAE", "nDCG@10", "coverage"], rows),
     )
 

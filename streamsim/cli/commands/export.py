@@ -2,14 +2,16 @@
 
 import gzip
 import sys
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Annotated, BinaryIO, cast
+from typing import Annotated, Any, BinaryIO, cast
 
 from typer import Option
 
 from streamsim.cli.advice import side, warn_if_behind
-from streamsim.cli.options import Items, Metric, MinOverlap, Shrinkage
+from streamsim.cli.options import Items, MinOverlap, NeighborMetric, Shrinkage, Tags, WithoutTags
+from streamsim.client.side import Side
 from streamsim.client.space import Space
 from streamsim.errors import InputError
 from streamsim.events.options import choice
@@ -32,18 +34,39 @@ def export(
     neighbors: Annotated[
         int | None, Option(metavar="K", help="Write each id's K nearest instead.")
     ] = None,
+    recommendations: Annotated[
+        int | None, Option(metavar="K", help="Write each user's K recommendations instead.")
+    ] = None,
+    related: Annotated[
+        int | None, Option(metavar="K", help="Write each item's K related ones instead.")
+    ] = None,
+    tags: Tags = None,
+    without_tags: WithoutTags = None,
     items: Items = None,
-    metric: Metric = "pearson",
+    metric: NeighborMetric = None,
     min_overlap: MinOverlap = 1,
     shrinkage: Shrinkage = SHRINKAGE,
 ) -> None:
-    """Write the current ratings, or the lists of neighbours."""
+    """Write the current ratings, or everyone's lists."""
     from streamsim.files import export
     from streamsim.operations.replacing import replacing
 
     format = choice("--format", format or _implied_format(output, json), export.FORMATS)
     ratings = space.all_ratings()  # raises at once if there is no such space
-    if neighbors is None:
+    if sum(k is not None for k in (neighbors, recommendations, related)) > 1:
+        raise InputError("give only one of --neighbors, --recommendations and --related")
+    filters: dict[str, Any] = {"tags": tags, "without_tags": without_tags}
+    if recommendations is not None:
+        warn_if_behind(space)
+        lists = space.all_recommendations(recommendations, tags, without_tags)
+        table = export.ranking("user", "item", lists)
+    elif related is not None:
+        chosen = side(space, items is not False)
+        lists_of = _for_each(chosen, partial(chosen.related, k=related, **filters))
+        table = export.ranking("id", "related", lists_of)
+    elif neighbors is None:
+        if tags or without_tags:
+            raise InputError("tags filter lists; add --neighbors, --recommendations or --related")
         warn_if_behind(space)
         table = export.ratings(ratings)
     else:
@@ -54,10 +77,9 @@ def export(
             metric=metric,
             min_overlap=min_overlap,
             shrinkage=shrinkage,
+            **filters,
         )
-        nearest("?")  # a bad option is reported before anything is written
-        hidden = set(chosen.hidden())
-        table = export.neighbors((id, nearest(id)) for id in chosen.ids() if id not in hidden)
+        table = export.neighbors(_for_each(chosen, nearest))
     if output is None or str(output) == "-":
         export.write(table, sys.stdout.buffer, format)
     elif output.suffix.lower() == ".gz":
@@ -66,6 +88,12 @@ def export(
     else:
         with replacing(output) as file:
             export.write(table, file, format)
+
+
+def _for_each(chosen: Side, rank: Callable[[str], list[Any]]) -> Iterator[tuple[str, list[Any]]]:
+    rank("?")  # a bad option is reported before anything is written
+    hidden = set(chosen.hidden())
+    return ((id, rank(id)) for id in chosen.ids() if id not in hidden)
 
 
 def _implied_format(output: Path | None, json: bool) -> str:

@@ -125,12 +125,20 @@ def label(
     hints: Hints,
     file: Path,
     users: Annotated[bool, Option("--users/--items", help="What the ids are.")] = False,
+    tags: Annotated[
+        str | None, Option(metavar="COLUMN", help="Also take tags, such as Comedy|Drama, from it.")
+    ] = None,
 ) -> Report:
-    """Set display names from a file of ids and names, such as movies.csv."""
+    """Set display names, and tags, from a file of ids such as movies.csv."""
     from streamsim.files.labels import read_labels
 
     chosen = space.users if users else space.items
-    labels = read_labels(file, chosen.kind, hints)
+    labels, tagged = read_labels(file, chosen.kind, hints, tags)
     warn_if_behind(space)
+    if tagged:
+        chosen.tag(tagged)
     chosen.label(labels)
-    return Report({"labelled": len(labels)}, f"Labelled {counted(len(labels), chosen.kind.noun)}.")
+    said = [f"Labelled {counted(len(labels), chosen.kind.noun)}."]
+    if tags:
+        said.append(f"Tagged {sum(map(bool, tagged.values())):,}.")
+    return Report({"labelled": len(labels), "tagged": sum(map(bool, tagged.values()))}, *said)

@@ -5,7 +5,19 @@ from typing import Annotated
 from typer import Option
 
 from streamsim.cli.advice import hint_at_measure, mention_other_kind, side
-from streamsim.cli.options import Among, Exclude, Items, K, Metric, MinOverlap, Offset, Shrinkage
+from streamsim.cli.options import (
+    Among,
+    Exclude,
+    Items,
+    K,
+    Metric,
+    MinOverlap,
+    NeighborMetric,
+    Offset,
+    Shrinkage,
+    Tags,
+    WithoutTags,
+)
 from streamsim.cli.output import Report, Table, counted, note
 from streamsim.client.space import Space
 from streamsim.query.neighbors import SHRINKAGE
@@ -85,11 +97,13 @@ def neighbors(
     items: Items = None,
     k: K = 10,
     offset: Offset = 0,
-    metric: Metric = "pearson",
+    metric: NeighborMetric = None,
     min_overlap: MinOverlap = 1,
     shrinkage: Shrinkage = SHRINKAGE,
     exclude: Exclude = None,
     among: Among = None,
+    tags: Tags = None,
+    without_tags: WithoutTags = None,
 ) -> Report:
     """The most similar users, or items."""
     chosen = side(space, items)
@@ -102,13 +116,16 @@ def neighbors(
         shrinkage=shrinkage,
         exclude=exclude,
         among=among,
+        tags=tags,
+        without_tags=without_tags,
     )
     if not found:
         lacking = "neighbours" if mention_other_kind(space, chosen, id) else "ratings"
         note(f"The {chosen.kind.noun} {id!r} has no {lacking}.")
-        hint_at_measure(space, metric)
+        hint_at_measure(space, metric or "")
     rows = [(n.id, n.label, round(n.score, 4), round(n.value, 4), n.overlap) for n in found]
-    return Report(found, Table([chosen.kind.noun, "label", "score", metric, "overlap"], rows))
+    used = found[0].metric if found else ""
+    return Report(found, Table([chosen.kind.noun, "label", "score", used, "overlap"], rows))
 
 
 def ratings(space: Space, id: str, items: Items = None) -> Report:

@@ -12,7 +12,14 @@ from streamsim.engine.protocol.duplicates import Duplicates
 from streamsim.errors import InputError, UnavailableError
 from streamsim.events.precision import Precision
 from streamsim.events.table import REMOVED, TABLE_EVENTS, Event, Events, join_rows
-from streamsim.events.times import EARLIEST_MS, MAX_AHEAD_MS, TOO_FAR_AHEAD, UNTIMED, WHEN_LOGGED
+from streamsim.events.times import (
+    EARLIEST_MS,
+    MAX_AHEAD_MS,
+    TOO_FAR_AHEAD,
+    UNTIMED,
+    WHEN_LOGGED,
+    plain_ms,
+)
 from streamsim.format import entries
 from streamsim.format.entries import Content, Erasure, Fields, Packed
 from streamsim.format.positions import order
@@ -153,14 +160,11 @@ class Intake:
         """The valid events of a packed entry, at this space's precision."""
         events = packed.events._replace(rows=join_rows([packed.events.rows]))
         steps, ms = events.rows["steps"], events.rows["ms"]
+        ms[ms == WHEN_LOGGED] = UNTIMED + logged_ms
         faults: list[tuple[NDArray[np.bool_], object]] = [
             (ms < EARLIEST_MS, "the timestamp is before the year 1"),
-            (
-                (ms > logged_ms + MAX_AHEAD_MS) & (ms != WHEN_LOGGED),
-                f"the timestamp {TOO_FAR_AHEAD}",
-            ),
+            (plain_ms(ms) > logged_ms + MAX_AHEAD_MS, f"the timestamp {TOO_FAR_AHEAD}"),
         ]
-        ms[ms == WHEN_LOGGED] = UNTIMED + logged_ms
         # The producer checked the ratings, but perhaps against settings that have since changed.
         doubtful = steps != REMOVED
         if packed.decimals == self._precision.decimals:

@@ -10,6 +10,7 @@ const SHOWN = 4;
 const SOURCES = {
   similar_users: "Liked by similar users",
   similar_items: "Similar to items they rated",
+  own: "Rated before",
   popular: "Popular",
 };
 const element = byId("recommendations");
