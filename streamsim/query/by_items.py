@@ -13,7 +13,7 @@ from streamsim.query.source import Source
 
 # `docs/recommending.md` says how these were chosen.
 SEEDS = 30
-_CELLS = 15_000  # the most that are read beside the neighbours' lists
+_CELLS = 10_000  # the most that are read beside the neighbours' lists
 _VOTES_A_SEED = 100
 _SHRINKAGE = 5
 

@@ -20,7 +20,7 @@ from streamsim.query.source import Source, distinct, fading
 
 # `docs/recommending.md` says how these were chosen.
 NEIGHBORS = 400
-_SEED_RATINGS, _NEIGHBOR_RATINGS = 50_000, 40_000  # the most that are read
+_SEED_RATINGS, _NEIGHBOR_RATINGS = 50_000, 20_000  # the most that are read
 _SEED_RARITY = 0.3
 _RIDGE, _ROUNDS = 150.0, 6
 _LATER_BONUS = 5
@@ -42,12 +42,12 @@ class Votes(NamedTuple):
 
     def evidence(self, picks: Array, own: Array, own_counts: Array) -> Array:
         """For each pick and each of one's own items: how much its fans like that, for its size."""
-        # A table of likings, in which all other items go to the spare column at -1.
         columns = indexes_in(self.items, np.append(own, picks)).take(self.item)
-        table = np.zeros((len(self.weights), len(own) + len(picks) + 1))
-        table[self.neighbor, columns] = self.likings.clip(0)
+        (at,) = (columns >= 0).nonzero()
+        table = np.zeros((len(self.weights), len(own) + len(picks)))
+        table[self.neighbor.take(at), columns.take(at)] = self.likings.take(at).clip(0)
         # A pick may be one's own too, and then has only the later of its two columns.
-        fans = table[:, len(own) : -1].T * self.weights.clip(1e-9)
+        fans = table[:, len(own) :].T * self.weights.clip(1e-9)
         found: Array = fans @ table[:, indexes_in(own, np.append(own, picks))]
         return found / np.sqrt(own_counts)
 

@@ -100,6 +100,6 @@ def fading(ms: Array, since_ms: int | None = None) -> Array:
     """
     if not len(ms):
         return np.empty(0)
-    earlier = ((ms.max() if since_ms is None else since_ms) - ms).astype(float)
-    weights: Array = np.exp(earlier.clip(0) / -max(_FADE * earlier.std(), _HOUR_MS))
+    later = (ms - (ms.max() if since_ms is None else since_ms)).astype(float)
+    weights: Array = np.exp(np.minimum(later, 0) * (1 / max(_FADE * later.std(), _HOUR_MS)))
     return weights

@@ -55,6 +55,10 @@ def _queries(space: Space, data: Dataset) -> dict[str, Query]:
         "ratings of a user": (space.users.ratings, [(user,) for user in users]),
         "ratings of an item": (space.items.ratings, [(item,) for item in items]),
         "predict": (space.predict, list(zip(users, reversed(items), strict=True))),
-        "recommend again, for a user": (space.recommend, [(user,) for user in users[:RANKINGS]]),
-        "recommend again, for a visitor": (lambda stars: space.recommend(ratings=stars), visitors),
+        "related": (space.items.related, [(item,) for item in items[:RANKINGS]]),
+        "popular": (space.items.popular, [()] * RANKINGS),
+        "popular, since 7d": (partial(space.items.popular, since="7d"), [()] * 5),
+        "recommend, for a newcomer": (space.recommend, [("someone new",)] * 5),
+        "recommend, for a user": (space.recommend, [(user,) for user in users[:RANKINGS]]),
+        "recommend, for a visitor": (lambda stars: space.recommend(ratings=stars), visitors),
     }
