@@ -68,6 +68,8 @@ def to_key(key: object) -> bytes:
 
 def to_tags(tags: Ids) -> list[bytes]:
     """A list of tags, or one on its own. A tag is like an id."""
+    if tags is None:
+        return []
     try:
         found = list(dict.fromkeys(to_names(tags) or ()))
     except InputError as error:

@@ -59,7 +59,7 @@ def _reads(
         "explain": [web.route(f"{data.compare}/explain", a=a, b=b) for a, b in pairs],
         "ratings of a user": [web.route("ratings", user=user) for user in users],
         "predict": [web.route("predict", user=user, item=item) for user, item in rated],
-        "recommend again": [web.route("recommend", user=user) for user in users],
+        "recommend": [web.route("recommend", user=user) for user in users],
     }
     calls = {what: (client.get, [(path,) for path in some]) for what, some in paths.items()}
     many = json.dumps([(ids[0], id) for id in data.compared.sample_items(BATCH)]).encode()
