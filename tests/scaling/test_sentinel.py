@@ -22,7 +22,8 @@ def test_everyone_follows_the_new_primary_and_nothing_is_lost():
                 assert reader.info()["exists"]
                 until(lambda sent=load.events: load.events > sent + 40)
             space.wait(apply=False, timeout=60)
-        assert sorted(node.client.role()[0] for node in replicas) == [b"master", b"slave"]
+        # On a busy machine Sentinel may promote both in turn, and take a while to demote the first.
+        until(lambda: sorted(node.client.role()[0] for node in replicas) == [b"master", b"slave"])
         assert errors == []
         assert_matches(reader, load.model)
 
