@@ -46,19 +46,18 @@ class Estimate(NamedTuple):
 
 def estimate(ratings: Ratings, settings: Settings) -> Estimate:
     """On a server with memory to spare."""
-    costs = []
+    costs, shared = [], _shared_bytes(ratings, settings)
     for kind in KINDS:
         outlook = Outlook.of(kind, ratings.totals, settings.shards)
         wide = by_size(outlook, Tuning())
         cells, size = _rows(ratings, kind, outlook.after, wide, settings.shards)
         least = least_bytes(ratings, settings.changed({"compare": kind.plural}))
-        memory = round(_shared_bytes(ratings, settings) + size)
+        memory = round(shared + size)
         fan_out = _fan_out(ratings, kind, outlook.after.degrees * ~wide)
         costs.append(Cost(round(cells / 2), memory, fan_out, int(wide.sum()), min(least, memory)))
     users, items = costs
-    twice = round(_shared_bytes(ratings, settings))
     both = users.memory_bytes + items.memory_bytes, users.least_bytes + items.least_bytes
-    return Estimate(ratings.count, users, items, *(each - twice for each in both))
+    return Estimate(ratings.count, users, items, *(each - round(shared) for each in both))
 
 
 def memory_bytes(ratings: Ratings, settings: Settings, wide: list[Array]) -> int:

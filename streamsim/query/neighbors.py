@@ -40,9 +40,10 @@ def neighbors(
     ((partners, sums),) = reader.rows(kind, [ordinal])
     apply = partial(measure_pairs, view, reader, kind, np.array([ordinal]), partners, sums)
     values = apply(measure)
-    scores = shrunk(values, sums.n, asked.shrinkage)
     if measure.ranked_by:
         scores = apply(measure._replace(formula=measure.ranked_by))
+    else:
+        scores = shrunk(values, sums.n, asked.shrinkage)
     if asked.min_overlap > 1:
         scores = np.where(sums.n < asked.min_overlap, np.nan, scores)
     chosen, names = Filter(view, reader, kind, selection).best(partners, scores, selection.end)

@@ -65,7 +65,7 @@ class Filter:
     """What may be in a ranking, by one shard's ordinals."""
 
     def __init__(self, view: View, reader: Reader, kind: Kind, selection: Selection) -> None:
-        self.reader, self.kind, self.selection = reader, kind, selection
+        self.reader, self.kind = reader, kind
         self._hidden = view.hidden(kind)
         self.hidden = view.hidden_ordinals(reader, kind)
         tagged = partial(view.tagged_ordinals, reader, kind)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsim.events.columns import Array
+from streamsim.events.columns import Array, indexes_in
 from streamsim.events.ids import Kind
 from streamsim.events.times import plain_ms
 from streamsim.format import ratings
@@ -88,9 +88,7 @@ class Preloaded(Source):
 def distinct(ordinals: Array) -> tuple[Array, Array]:
     """The distinct ones, and each one's index among them. Unlike `np.unique`, it does not sort."""
     found = ordinals.compress(ratings.is_last(ordinals))
-    index = np.empty(found.max(initial=0) + 1, np.intp)
-    index[found] = np.arange(len(found))
-    return found, index.take(ordinals)
+    return found, indexes_in(ordinals, found)
 
 
 def fading(ms: Array, since_ms: int | None = None) -> Array:

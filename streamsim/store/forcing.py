@@ -7,7 +7,7 @@ import hiredis
 
 from streamsim.errors import OverloadedError
 from streamsim.store.link import Buffer, Link
-from streamsim.store.requests import Command
+from streamsim.store.requests import Command, counted_words
 from streamsim.store.scripts import Script
 
 _FORCE = Script("force")
@@ -23,7 +23,7 @@ def write(link: Link, commands: Sequence[Command]) -> list[Any]:
 
 def force(link: Link, commands: Sequence[Command], *, once: bool) -> list[Any]:
     keys = _keys(commands)
-    call = "EVALSHA", _FORCE.sha, len(keys), *keys, "", "", *_words(commands)
+    call = "EVALSHA", _FORCE.sha, len(keys), *keys, "", "", *counted_words(commands)
     (replies,) = link.write([call], once=once)
     for reply in replies:
         if isinstance(reply, Exception):
@@ -35,17 +35,13 @@ def slice_command(state: bytes, owner: bytes, serial: int, encoded: Iterable[Buf
     """What takes the place of a slice's transaction, with the same checks and the same reply."""
     commands = list(_decoded(encoded))
     keys = state, *_keys(commands)
-    return "EVAL", _FORCE.source, len(keys), *keys, owner, serial, *_words(commands)
+    return "EVAL", _FORCE.source, len(keys), *keys, owner, serial, *counted_words(commands)
 
 
 def _keys(commands: Iterable[Sequence[Any]]) -> set[bytes]:
     """A script must declare them, or a cluster may refuse it halfway."""
     places = {b"MSET": slice(1, None, 2), b"UNLINK": slice(1, None)}
     return {key for command in commands for key in command[places.get(command[0], slice(1, 2))]}
-
-
-def _words(commands: Iterable[Sequence[Any]]) -> Iterator[Any]:
-    return (word for command in commands for word in (len(command), *command))
 
 
 def _decoded(encoded: Iterable[Buffer]) -> Iterator[Sequence[bytes]]:

@@ -14,7 +14,7 @@ from secrets import token_hex
 from streamsim.errors import LostReplyError, UnavailableError
 from streamsim.format.entries import Fields
 from streamsim.store.catalog import Catalog
-from streamsim.store.requests import Command
+from streamsim.store.requests import Command, counted_words
 from streamsim.store.scripts import Script
 
 _APPEND = Script("log_append")
@@ -40,7 +40,7 @@ def append(catalog: Catalog, entries: Sequence[Fields], packed: int) -> str:
     """Returns a position by which they are all logged."""
     lane, keys = _take(), catalog.keys
     lane.number += 1
-    words = [word for fields in entries for word in (len(fields), *fields)]
+    words = counted_words(entries)
     command = (
         b"EVALSHA",
         _APPEND.sha,

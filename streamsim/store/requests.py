@@ -56,3 +56,8 @@ def pairs(flat: Iterable[Any]) -> dict[Any, Any]:
     """A reply of alternating fields and values, as a dict."""
     values = iter(flat)
     return dict(zip(values, values, strict=True))
+
+
+def counted_words(lists: Sequence[Sequence[Any]]) -> list[Any]:
+    """Several lists as a script's arguments: for each, how many words it has, and then those."""
+    return [word for words in lists for word in (len(words), *words)]

@@ -14,7 +14,7 @@ from streamsim.format import entries
 from streamsim.format.receipts import Key
 from streamsim.store.catalog import Catalog
 from streamsim.store.log import Log
-from streamsim.store.requests import pairs
+from streamsim.store.requests import counted_words, pairs
 from streamsim.store.scripts import Script
 
 WRITE_BYTES = 350_000
@@ -142,7 +142,7 @@ class Source:
             *(f"{self._prefix}version", self._fields.get("version", 0)),
             len(increments),
             *(word for increment in increments.items() for word in increment),
-            *(word for fields in logged for word in (len(fields), *fields)),
+            *counted_words(logged),
         )
         # Harmless to repeat after a lost reply: a second run finds another version.
         (written,) = self._link.write([command])

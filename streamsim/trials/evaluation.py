@@ -56,10 +56,12 @@ def split(events: Events, holdout: float, how: str | None) -> tuple[Events, Even
         raise InputError(
             "to split by time, every row needs one; see --columns, or use --split rows"
         )
-    latest = _latest(events, holdout) if timed and how != "rows" else None
-    by_time = latest is not None and (how == "time" or latest.any())
-    held = latest if latest is not None and by_time else _evenly_spaced(events, holdout)
-    return events.take(~held), events.take(held), "time" if by_time else "rows"
+    if timed and how != "rows":
+        held = _latest(events, holdout)
+        if how == "time" or held.any():
+            return events.take(~held), events.take(held), "time"
+    held = _evenly_spaced(events, holdout)
+    return events.take(~held), events.take(held), "rows"
 
 
 def _latest(events: Events, holdout: float) -> Array:

@@ -139,6 +139,7 @@ def label(
         chosen.tag(tagged)
     chosen.label(labels)
     said = [f"Labelled {counted(len(labels), chosen.kind.noun)}."]
+    with_tags = sum(map(bool, tagged.values()))
     if tags:
-        said.append(f"Tagged {sum(map(bool, tagged.values())):,}.")
-    return Report({"labelled": len(labels), "tagged": sum(map(bool, tagged.values()))}, *said)
+        said.append(f"Tagged {with_tags:,}.")
+    return Report({"labelled": len(labels), "tagged": with_tags}, *said)

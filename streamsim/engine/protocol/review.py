@@ -32,7 +32,7 @@ class Reviewer:
 
     def __init__(self, shard: Shard, settings: Settings, tuning: Tuning, mirror: Mirror) -> None:
         self._shard, self._settings, self._tuning, self._mirror = shard, settings, tuning, mirror
-        self._memory = health.memory(shard.link) or _UNTOLD
+        self._memory = _read_memory(shard)
         self._due = 0.0 if self._memory.free_bytes <= 0 else time.monotonic() + _REST_SECONDS
         self._started, self._catching_up = 0.0, False
         self._reviewed: object = None  # what the last review between batches went by
@@ -50,7 +50,7 @@ class Reviewer:
         if plan.erased:  # what was erased may have been wide
             self._due = 0.0
         elif self._stands_out(plan):
-            self._memory = health.memory(self._shard.link) or _UNTOLD
+            self._memory = _read_memory(self._shard)
             outlooks, budget_bytes = self._look(plan, self._read_foreseen())
             growth = 1 + waiting / max(1, plan.state.ratings)
             wide = choice.widen(outlooks, budget_bytes, self._tuning, growth)
@@ -61,7 +61,7 @@ class Reviewer:
         if (started := time.monotonic()) < self._due:
             return None
         state, self._started = self._mirror.state, started
-        self._memory, foreseen = health.memory(self._shard.link) or _UNTOLD, self._read_foreseen()
+        self._memory, foreseen = _read_memory(self._shard), self._read_foreseen()
         roughly_free = round(8 * math.log2(max(1, self._memory.free_bytes)))
         plan = Plan(replace(state), np.empty(0, CHANGE))
         if self._reviewed != (facts := (state, roughly_free, any(foreseen))):
@@ -128,6 +128,10 @@ class Reviewer:
         unseen_bytes = np.clip(self._memory.free_bytes / 8, _LEAST_UNSEEN_BYTES, _MOST_UNSEEN_BYTES)
         meeting_bytes = max(each.after.widths.single_bytes for each in outlooks)
         self._meetings_left = unseen_bytes / meeting_bytes
+
+
+def _read_memory(shard: Shard) -> Memory:
+    return health.memory(shard.link) or _UNTOLD
 
 
 def _gains(plan: Plan, kind: Kind, totals: list[Array]) -> Array:
