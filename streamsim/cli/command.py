@@ -59,6 +59,7 @@ class Command:
     def _parameters(self) -> list[Parameter]:
         groups: list[tuple[Callable[..., object], bool]] = [
             (_hints, "hints" in self._wanted),
+            (_rating_hints, "hints" in self._wanted and self._takes_settings),
             (_settings, self._takes_settings),
             (_place, True),
             (_as_json, self._reports),
@@ -83,7 +84,8 @@ class Command:
         if self._takes_settings:
             filled["settings"] = filled["changes"] = _read(_settings, given)
         if "hints" in self._wanted:
-            filled["hints"] = _read(_hints, given)
+            of_ratings = _read(_rating_hints, given) if self._takes_settings else {}
+            filled["hints"] = _read(_hints, given)._replace(**of_ratings)
         if "space" in self._wanted:
             required = filled["settings"] if "settings" in self._wanted else {}
             filled["space"] = connect(url, space, **required)
@@ -154,6 +156,17 @@ def _hints(
     ] = None,
 ) -> Hints:
     return Hints(columns, header, encoding, sheet, day_first, decimal_comma)
+
+
+def _rating_hints(
+    missing: Annotated[
+        str | None, Option(metavar="VALUE|none", help="A rating that means 'not rated', as -1 may.")
+    ] = None,
+    user: Annotated[
+        str | None, Option(metavar="ID", help="Whose file it is, if it has no column of users.")
+    ] = None,
+) -> dict[str, Any]:
+    return {"missing": missing, "user": user}
 
 
 def _as_json(as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> bool:

@@ -19,7 +19,8 @@ from streamsim.store.hashes import scan_hash
 from streamsim.store.sources import Source
 
 if TYPE_CHECKING:
-    from streamsim.files.reading import Ratings
+    from streamsim.files.ratings import Ratings
+    from streamsim.files.reading import Target
 
 
 class Loader:
@@ -28,6 +29,22 @@ class Loader:
         self.precision = producer.precision
         self.prepare = waiter.prepare
         self.log_tables = producer.rate_tables
+
+    def target(self) -> "Target":
+        """What the reader of files needs to know."""
+        from streamsim.files.reading import Target
+
+        return Target(*self.precision(), "repeats" in self._catalog.requested, self._spans)
+
+    def _spans(self, rating: float) -> bool:
+        if (definition := self._catalog.read()) is None:
+            return False
+        shard, to_rating = (
+            self._catalog.shards(definition)[0],
+            definition.settings.precision.to_rating,
+        )
+        ends = shard.link.ask(shard.reads.rating_range)
+        return ends is not None and to_rating(ends[0]) <= rating <= to_rating(ends[1])
 
     def source(self, name: str) -> Source:
         """For numbered records, each of which is to be logged once."""
@@ -85,7 +102,7 @@ class Loader:
 
         def counted() -> Iterator[Part]:
             done = 0
-            for rows in ratings.files():
+            for rows in ratings.files:
                 key = b"" if again else b"load:" + ratings.digest(rows)
                 for table, part in as_parts(ratings.tables(rows), len(rows), key):
                     yield table, part

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from streamsim.client.producer import MAX_BACKLOG, Producer
 from streamsim.client.side import Side
 from streamsim.client.waiting import Waiter
+from streamsim.errors import InputError
 from streamsim.events import table
 from streamsim.events.fitting import fitted
 from streamsim.events.ids import Id, Kind, to_name
 from streamsim.events.options import Ids, choice, kind_named, number, to_key, whole
 from streamsim.events.settings import Requested, Settings
 from streamsim.events.times import Timestamp
+from streamsim.files.hints import Hints, TableHints
 from streamsim.format.rejections import Rejection
 from streamsim.measures.formulas import measure_named
 from streamsim.query.info import info
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from streamsim.operations.verify import Verification
 
 _POLL_SECONDS = 0.1
+_SIGNS_OF_A_TABLE = ("columns", "__arrow_c_stream__", "tocoo")
 
 
 def connect(
@@ -130,17 +133,27 @@ class Space:
         """
         return self._producer.rate(user, item, rating, timestamp, to_key(key))
 
-    def rate_many(self, rows: Iterable[Sequence[Any]] | Any, *, key: Id | None = None) -> str:
-        """Log `(user, item, rating[, timestamp])` rows, or a pandas, Polars or Arrow table.
+    def rate_many(
+        self,
+        rows: Iterable[Sequence[Any]] | Any,
+        *,
+        key: Id | None = None,
+        **hints: Unpack[TableHints],
+    ) -> str:
+        """Log `(user, item, rating[, timestamp])` rows, a table, or a SciPy sparse matrix.
 
-        If any row is invalid, none is logged. Returns the position of the last.
+        A pandas, Polars or Arrow table is read as `streamsim load` reads a file, and `hints` are
+        that command's options. If any row is invalid, none is logged. Returns the last position.
         """
-        (precision, choose), text = self._producer.precision(), to_key(key)
-        if hasattr(rows, "columns") or hasattr(rows, "__arrow_c_stream__"):
-            from streamsim.files.frames import from_frame
+        text, is_table = to_key(key), any(hasattr(rows, name) for name in _SIGNS_OF_A_TABLE)
+        for name in hints.keys() - (TableHints.__annotations__ if is_table else ()):
+            raise InputError(f"rate_many takes no {name}= for {type(rows).__name__} rows")
+        if is_table:
+            from streamsim.files.reading import read_table
 
-            ratings = from_frame(rows, precision, choose)
+            ratings = read_table(rows, self.loader().target(), Hints(**hints))
             return self._producer.rate_tables(ratings.tables(), ratings.precision.decimals, text)
+        precision, choose = self._producer.precision()
         if choose:
             rows = list(table.each_row(rows))
             precision = fitted(precision, table.distinct_ratings(rows))

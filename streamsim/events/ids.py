@@ -72,10 +72,10 @@ def all_composed(names: list[bytes]) -> list[bytes]:
 
 def check_ids(ids: Column) -> tuple[list[bytes], NDArray[np.uint32]]:
     """The names in a column of ids, and each row's index among them."""
-    return check_distinct(to_name, ids, _all_to_names)
+    return check_distinct(to_name, ids, all_to_names)
 
 
-def _all_to_names(ids: Collection[Any]) -> list[bytes]:
+def all_to_names(ids: Collection[Any]) -> list[bytes]:
     """`to_name` for many, with no Python call for each if they are all valid text."""
     with suppress(TypeError, UnicodeEncodeError):
         names = all_composed(list(map(str.encode, ids)))

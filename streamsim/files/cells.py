@@ -1,168 +1,129 @@
-"""From a source's columns to checked rows: DuckDB parses, and `events` says what is valid."""
+"""From a source's cells to checked rows.
 
-import re
-from collections.abc import Iterator, Sequence
+What a cell means can depend on its whole column, as with a decimal comma. So the rows are first
+set aside with a code for each distinct value, and each value is then read once.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count
+from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
-import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from streamsim.errors import InputError, quote
-from streamsim.events.ids import KINDS, Kind, to_name
+from streamsim.errors import quote
+from streamsim.events.ids import KINDS
 from streamsim.events.times import now_ms, valid_ms
-from streamsim.files import dates
+from streamsim.files.dates import Times
 from streamsim.files.hints import Hints
 from streamsim.files.layout import Layout
-from streamsim.files.source import Source, literal
-from streamsim.files.values import parse_ids, parse_ratings
+from streamsim.files.ratings import SPOOL_BYTES
+from streamsim.files.source import Block, Source
+from streamsim.files.values import parse_ratings, to_names
 
-ROW = np.dtype([("user", "<u4"), ("item", "<u4"), ("rating", "<f8"), ("ms", "<i8")])
+SHOWN = 5
+"""Of the bad rows."""
 
-_ROWS_A_FETCH = 500_000
-_NUMERIC = re.compile(r"U?(\w*INT|INTEGER)|FLOAT|DOUBLE|DECIMAL.*\)|BOOLEAN")
-_NO_ID = re.compile(r"BOOLEAN|.*\]|(?!ENUM|DECIMAL).*\)")
-_FRACTIONAL = re.compile(r"FLOAT|DOUBLE|DECIMAL\(\d+,[1-9]\d*\)")
+_CODED = np.dtype(
+    {"names": ["user", "item", "rating", "faulty", "place", "ms"], "formats": [*"III?qd"]},
+    align=True,
+)
+_ROWS_A_CHUNK = 500_000
 
 
 class Chunk(NamedTuple):
-    start: int
     rows: NDArray[np.void]
     missing: NDArray[np.bool_]
     bad: NDArray[np.bool_]
 
 
 class Cells:
-    """The table `cells`, with a source's user, item, rating and time as they are written."""
-
-    def __init__(
-        self, database: duckdb.DuckDBPyConnection, source: Source, layout: Layout, hints: Hints
-    ) -> None:
-        self._database, self._source = database, source
-        database.execute(f"CREATE OR REPLACE TABLE cells AS {_selection(source, layout)}")
-        self.refused = source.refused()
-        relation = database.table("cells")
-        self._types = dict(zip(relation.columns, map(str, relation.types), strict=True))
-        self._coded = "cells"
-        self.ids = [self._read_ids(kind) for kind in KINDS]
-        """For each kind, every distinct value's name, or why it has none."""
-        self._ratings = None
-        if not _NUMERIC.fullmatch(self._types["rating"]):
-            texts = self._distinct("rating")
-            self._ratings = np.array(parse_ratings(texts, source.separator, hints.decimal_comma))
-        self._time, self.time_form = "NULL::DOUBLE", ""
-        if (at := layout.columns.get("timestamp")) is not None:
-            name = source.header[at] if source.header else ""
-            self._time, self.time_form = dates.milliseconds(
-                database, self._types["time"], name, hints.day_first
-            )
-
-    def chunks(self, default_ms: int) -> Iterator[Chunk]:
-        """The rows, whose `user` and `item` index `ids`."""
-        number = "rating::VARCHAR::DOUBLE" if self._types["rating"] == "FLOAT" else "rating::DOUBLE"
-        rating = f"coalesce({number}, 'nan')" if self._ratings is None else "ratings.rowid"
-        time = f"coalesce({self._time}, 'nan')"
-        columns = f"users.rowid AS u, items.rowid AS i, {rating}, {time}, fault IS NOT NULL"
-        invalid = [np.array([not isinstance(name, bytes) for name in names]) for names in self.ids]
-        (count,) = self._database.sql("SELECT count(*) FROM cells").fetchall()[0]
-        for start in range(0, count, _ROWS_A_FETCH):
-            between = f"cells.rowid >= {start} AND cells.rowid < {start + _ROWS_A_FETCH}"
-            query = f"SELECT {columns} FROM {self._coded} WHERE {between} ORDER BY cells.rowid"
-            users, items, ratings, ms, bad = map(
-                np.asarray, self._database.sql(query).fetchnumpy().values()
-            )
-            rows = np.empty(len(users), ROW)
-            rows["user"], rows["item"] = users, items
-            rows["rating"] = ratings if self._ratings is None else self._ratings[ratings]
-            timed = valid_ms(ms := np.rint(ms), now_ms())
-            rows["ms"] = np.where(timed, np.where(timed, ms, 0).astype(np.int64), default_ms)
-            missing = np.isnan(rows["rating"]) & ~bad
-            untimely = ~(timed | np.isnan(ms))
-            bad = bad | invalid[0][users] | invalid[1][items] | np.isinf(rows["rating"]) | untimely
-            yield Chunk(start, rows, missing, bad & ~missing)
-
-    def causes(self, indexes: Sequence[int]) -> list[tuple[int, str]]:
-        """For some bad rows: where each is in the source, and what is wrong with it."""
-        codes = "users.rowid AS u, items.rowid AS i"
-        columns = f"row, fault, {codes}, rating::VARCHAR, time::VARCHAR, {self._time}"
-        wanted = f"cells.rowid IN ({', '.join(map(str, indexes))})"
-        found = self._database.sql(
-            f"SELECT {columns} FROM {self._coded} WHERE {wanted} ORDER BY cells.rowid"
-        ).fetchall()
-        places = self._source.locate([row[0] for row in found])
-        return [(place, self._cause(*row[1:])) for place, row in zip(places, found, strict=True)]
-
-    def _cause(
-        self,
-        fault: str | None,
-        user: int,
-        item: int,
-        rating: str | None,
-        time: str | None,
-        ms: float | None,
-    ) -> str:
-        for problem in fault, self.ids[0][user], self.ids[1][item]:
-            if problem and not isinstance(problem, bytes):
-                return str(problem)
-        if ms is not None and not valid_ms(np.array(ms), now_ms()):
-            if np.isinf(ms):
-                return f"the time {quote(time)} is not a date or a Unix time"
-            return f"the time {quote(time)} is {'in the future' if ms > 0 else 'too early'}"
-        return f"the rating {quote(rating)} is not a finite number"
-
-    def _distinct(self, column: str) -> list[str]:
-        """Also makes the table that `_coded` looks a value's index among them up in."""
-        value, table = f"""coalesce(cells."{column}"::VARCHAR, '')""", f"{column}s"
-        self._database.execute(
-            f"CREATE TABLE {table} AS SELECT DISTINCT {value} AS value FROM cells"
+    def __init__(self, source: Source, layout: Layout, hints: Hints) -> None:
+        self.blanks = 0
+        """The empty cells of a matrix."""
+        self._source, self._layout = source, layout
+        self._codes: dict[str, dict[Any, int]] = defaultdict(lambda: defaultdict(count().__next__))
+        self._faults: dict[int, str] = {}
+        self._spool = SpooledTemporaryFile(SPOOL_BYTES)  # noqa: SIM115  (it goes with this object)
+        at = layout.columns.get("timestamp", 0)
+        self.times = Times(
+            source.name(at), hints.day_first, lambda: (b.columns[0] for b in source.blocks([at], 0))
         )
-        self._coded += f" JOIN {table} ON {table}.value = {value}"
-        return list(self._database.sql(f"FROM {table}").fetchnumpy()["value"])
+        for roles, block in self._matrix() if layout.matrix else self._list():
+            self._set_aside({"user": [hints.user], "rating": [1]} | roles, block)
+        self.names = [to_names(k.noun, list(self._codes[k.noun]), source.separator) for k in KINDS]
+        """For each kind, by code, the name of an id, or else what is wrong with it."""
+        self._written = list(self._codes["rating"])
+        self.ratings = parse_ratings(self._written, source.separator, hints)
+        """By code. It is NaN if it is missing, and infinite if it is no number."""
 
-    def _read_ids(self, kind: Kind) -> list[bytes | InputError]:
-        texts, sql_type = self._distinct(kind.noun), self._types[kind.noun]
-        ids: Sequence[Any] = texts
-        if self._source.typed_by_hand:
-            ids = parse_ids(texts)
-        elif _FRACTIONAL.fullmatch(sql_type):
-            ids = [text and (np.float32 if sql_type == "FLOAT" else float)(text) for text in texts]
-        elif _NO_ID.fullmatch(sql_type):
-            ids = [
-                InputError(f"the {kind.noun} {quote(text)} is not text or a whole number")
-                for text in texts
-            ]
-        return [_checked(kind, id) for id in ids]
+    def chunks(self, unfit: NDArray[np.bool_]) -> Iterator[Chunk]:
+        """The rows that are not blank. `unfit` says which of `ratings` make a row bad."""
+        users, items = (np.array([type(n) is not bytes for n in each], bool) for each in self.names)
+        self._spool.seek(0)
+        while data := self._spool.read(_ROWS_A_CHUNK * _CODED.itemsize):
+            rows = np.frombuffer(data, _CODED)
+            missing = np.isnan(self.ratings)[rows["rating"]] & ~rows["faulty"]
+            bad = rows["faulty"] | users[rows["user"]] | items[rows["item"]] | unfit[rows["rating"]]
+            yield Chunk(rows, missing, bad & ~missing)
+
+    def cause(self, row: np.void) -> str | None:
+        """What is wrong with one of the first bad rows, unless its rating is a number."""
+        names = (self.names[kind][row[kind.noun]] for kind in KINDS)
+        for problem in self._faults.get(row["place"]), *names:
+            if isinstance(problem, str):
+                return problem
+        if np.isinf(self.ratings[row["rating"]]):
+            return f"the rating {quote(self._written[row['rating']])} is not a finite number"
+        return None
+
+    def _list(self) -> Iterator[tuple[dict[str, Any], Block]]:
+        columns = self._layout.columns
+        for block in self._source.blocks(list(columns.values()), columns.get("rating", 0)):
+            yield dict(zip(columns, block.columns, strict=True)), block
+
+    def _matrix(self) -> Iterator[tuple[dict[str, Any], Block]]:
+        """As a list, with a row for each cell that is not empty."""
+        source, down = self._source, next(iter(self._layout.columns))
+        across, names = "item" if down == "user" else "user", np.array(source.header, object)
+        at = [at for at, name in enumerate(names) if at and (name or source.cells(at))]
+        for block in source.blocks([0, *at], 0):
+            ids, *columns = block.columns
+            typed = all(isinstance(column, np.ndarray) for column in columns)
+            cells = np.array(columns, None if typed else object).T
+            filled = ~np.isnan(cells) if typed else cells != ""
+            filled[list(block.faults)] = np.arange(len(at)) == 0  # one cell stands for the row
+            rows, others = np.nonzero(filled)
+            self.blanks += cells.size - len(rows)
+            ids = np.array(ids, getattr(ids, "dtype", object))[rows]
+            roles = {down: ids, across: names[at][others], "rating": cells[filled]}
+            faults = {int(rows.searchsorted(row)): fault for row, fault in block.faults.items()}
+            yield roles, Block(np.take(block.places, rows), [], faults)
+
+    def _set_aside(self, roles: dict[str, Any], block: Block) -> None:
+        rows = np.zeros(len(block.places), _CODED)
+        rows["place"], rows["ms"] = block.places, np.nan
+        for role in "user", "item", "rating":
+            rows[role] = _coded(roles[role], self._codes[role])
+        faults = dict(block.faults)
+        if (times := roles.get("timestamp")) is not None:
+            rows["ms"] = ms = np.rint(self.times.read(times))
+            for at in np.flatnonzero(~valid_ms(ms, now_ms()) & ~np.isnan(ms)).tolist():
+                cause = "in the future" if ms[at] > 0 else "too early"
+                cause = "not a date or a Unix time" if np.isinf(ms[at]) else cause
+                faults.setdefault(at, f"the time {quote(str(times[at]))} is {cause}")
+        rows["faulty"][list(faults)] = True
+        if len(self._faults) < SHOWN:
+            self._faults |= {block.places[at]: faults[at] for at in sorted(faults)[:SHOWN]}
+        self._spool.write(rows.tobytes())
 
 
-def _checked(kind: Kind, id: object) -> bytes | InputError:
-    if isinstance(id, InputError):
-        return id
-    try:
-        return to_name(id)
-    except InputError as error:
-        return InputError(f"the {kind.noun} is missing") if id == "" else error
-
-
-def _selection(source: Source, layout: Layout) -> str:
-    roles = {
-        role: source.id(at) if role in ("user", "item") else source.value(at)
-        for role, at in layout.columns.items()
-    }
-    fault, used = source.fault, list(layout.columns.values())
-    if layout.matrix:
-        used = list(range(len(source.columns)))
-        names = ", ".join(map(literal, (source.header or [])[1:]))
-        roles["item" if "user" in roles else "user"] = f"unnest([{names}])"
-        roles["rating"] = f"unnest([{', '.join(map(source.text, used[1:]))}])"
-    elif source.typed_by_hand and "rating" in roles:
-        short = literal("it has too few fields; check its separators")
-        fault = f"coalesce({fault}, CASE WHEN {roles['rating']} IS NULL THEN {short} END)"
-    texts = ", ".join(map(source.text, used))
-    filled = rf"regexp_matches(concat({texts}), '\S')" if source.typed_by_hand else "true"
-    return f"""
-        SELECT streamsim_row AS row, {roles["user"]} AS user, {roles["item"]} AS item,
-            {roles.get("rating", "1")} AS rating, {roles.get("timestamp", "NULL::VARCHAR")} AS time,
-            ({fault})::VARCHAR AS fault
-        FROM (SELECT *, row_number() OVER () AS streamsim_row FROM {source.query})
-        WHERE {filled}
-    """
+def _coded(cells: Any, codes: dict[Any, int]) -> NDArray[np.uint32]:
+    if isinstance(cells, np.ndarray) and cells.dtype != object:
+        distinct, inverse = np.unique(cells, return_inverse=True)
+        # As a Python float, a float32 would show digits that it never had.
+        values = distinct.tolist() if distinct.dtype.kind in "iu" else list(distinct)
+        return _coded(values, codes)[inverse]
+    return np.fromiter(map(codes.__getitem__, cells), np.uint32, len(cells))

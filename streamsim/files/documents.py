@@ -1,116 +1,111 @@
 """JSON Lines, and JSON documents in their usual shapes."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-import duckdb
+import msgspec
 
 from streamsim.errors import InputError
-from streamsim.files.limits import (
-    MOST_LINE_MB,
-    MOST_WHOLE_MB,
-    require_fits_whole,
-    require_short_lines,
-)
 from streamsim.files.names import names_columns
-from streamsim.files.source import SAMPLE_ROWS, Source, lines_of_rows, literal
+from streamsim.files.source import SAMPLE_ROWS, Block, Other, Source
+from streamsim.files.text import MOST_LINE_MB, MOST_WHOLE_MB, Text, require_fits_whole
 
 _MOST_RECORD_FIELDS = 9  # an object with more is one user's ratings, whatever the items are called
+_RECORDS_A_BLOCK = 500
+_PLAIN = {str, int, float}
 
-Key = tuple[object, ...]
+_Key: TypeAlias = tuple[object, ...]
 """The way to a value in a record."""
+_Records: TypeAlias = Callable[[], Iterator[tuple[int, Any]]]
+"""Gives each record with its place. It is `None` if it is not valid."""
 
 
-def open_json(database: duckdb.DuckDBPyConnection, path: Path) -> Source:
-    """JSON Lines, or one document, which is first written out as lines."""
-    require_short_lines(path, MOST_WHOLE_MB)  # telling which it is takes whole lines
-    is_lines = _is_lines(path)
-    if is_lines:
-        require_short_lines(path, MOST_LINE_MB)
-    else:
-        _rewrite_as_lines(path)
-    query = f"read_ndjson_objects({literal(path)}, ignore_errors = true)"
-    first = database.sql(
-        f"SELECT json(json) FROM {query} WHERE json IS NOT NULL LIMIT {SAMPLE_ROWS}"
-    ).fetchall()
-    rows = [row for (text,) in first if _is_nested(row := json.loads(text))]
-    if not rows:
+def open_json(text: Text) -> Source:
+    text.require_short_lines(MOST_WHOLE_MB)  # telling which form it has takes whole lines
+    if _is_lines(text):
+        text.require_short_lines(MOST_LINE_MB)
+        return _source("JSON Lines", "line", partial(_lines, text))
+    require_fits_whole("its JSON document", text.path.stat().st_size)
+    try:
+        with text.open() as file:
+            document = json.loads(file.read())
+    except json.JSONDecodeError as error:
+        raise InputError(f"it is not valid JSON ({error})") from None
+    records = list(_from_list(document) if isinstance(document, list) else _from_object(document))
+    return _source("JSON", "record", partial(enumerate, records, 1))
+
+
+def _source(form: str, unit: str, records: _Records) -> Source:
+    first = list(islice((each for _, each in records() if _is_nested(each)), SAMPLE_ROWS))
+    keys = list(dict.fromkeys(key for record in first for key in _keys(_keyed(record))))
+    if not keys:
         raise InputError('it has no valid JSON records such as {"user": 1, "item": 2, "rating": 3}')
-    records = [dict(_fields(row)) for row in rows]
-    keys = list(dict.fromkeys(key for record in records for key in record))
-    source = Source(
-        form="JSON Lines" if is_lines else "JSON",
-        header=[" ".join(map(str, key)) for key in keys] if isinstance(rows[0], dict) else None,
-        sample=[[_text(record.get(key)) for key in keys] for record in records],
-        query=query,
-        columns=[f"json_extract(json, {literal(_pointer(key))})" for key in keys],
-        fault="CASE WHEN json IS NULL THEN 'it is not valid JSON' END",
-        is_json=True,
-        unit="line" if is_lines else "record",
-    )
-    if is_lines:
-        source.locate = partial(_locate, path)
-    return source
+    header = [".".join(map(str, key)) for key in keys] if isinstance(first[0], dict) else None
+    columns = [map(str, _column(first, key)) for key in keys]
+
+    def blocks(columns: Sequence[int], _: int) -> Iterator[Block]:
+        rest = records()
+        while block := dict(islice(rest, _RECORDS_A_BLOCK)):
+            rows = list(block.values())
+            faults = {at: "it is not valid JSON" for at, row in enumerate(rows) if row is None}
+            yield Block(list(block), [_column(rows, keys[at]) for at in columns], faults)
+
+    return Source(form, header, list(map(list, zip(*columns, strict=True))), blocks, unit)
 
 
 def _is_nested(value: object) -> bool:
     return isinstance(value, dict | list)
 
 
-def _keyed(values: dict[Any, Any] | list[Any]) -> dict[Any, Any]:
-    return values if isinstance(values, dict) else dict(enumerate(values))
+def _keyed(values: Any) -> dict[Any, Any]:
+    if isinstance(values, dict):
+        return values
+    return dict(enumerate(values)) if isinstance(values, list) else {}
 
 
-def _text(value: object) -> str:
-    return "" if value is None else str(value)
+def _keys(record: dict[Any, Any]) -> Iterator[_Key]:
+    for name, value in record.items():
+        inner = _keys(value) if isinstance(value, dict) else [()]
+        yield from ((name, *key) for key in inner)
 
 
-def _fields(record: dict[str, Any] | list[Any]) -> Iterator[tuple[Key, Any]]:
-    """A record's values, going one level into nested objects."""
-    for name, value in _keyed(record).items():
-        if isinstance(value, dict):
-            yield from (((name, inner), cell) for inner, cell in value.items())
-        else:
-            yield (name,), value
+def _column(cells: list[Any], key: _Key) -> list[Any]:
+    for step in key:
+        cells = [(cell if type(cell) is dict else _keyed(cell)).get(step) for cell in cells]
+    return [cell if type(cell) in _PLAIN else _other(cell) for cell in cells]
 
 
-def _pointer(key: Key) -> str:
-    """As RFC 6901 spells it."""
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in key)
+def _other(cell: object) -> Other | str:
+    return "" if cell is None else Other(json.dumps(cell, ensure_ascii=False))
 
 
-def _locate(path: Path, rows: Sequence[int]) -> list[int]:
-    with path.open(encoding="utf-8") as file:
-        return lines_of_rows(rows, (number for number, line in enumerate(file, 1) if line.strip()))
+def _lines(text: Text) -> Iterator[tuple[int, Any]]:
+    with text.open() as file:
+        yield from ((at, _record(line)) for at, line in enumerate(file, 1) if not line.isspace())
 
 
-def _is_lines(path: Path) -> bool:
-    with path.open(encoding="utf-8") as file:
-        first, *more = islice(filter(str.strip, file), 2)
+def _record(line: str) -> Any:
     try:
-        record = json.loads(first)
-    except (ValueError, RecursionError):
+        return msgspec.json.decode(line)
+    except ValueError:  # programs also write NaN, and people a comma after the last value
+        try:
+            return json.loads(re.sub(r",\s*([}\]]\s*)$", r"\1", line))
+        except ValueError:
+            return None
+
+
+def _is_lines(text: Text) -> bool:
+    with text.open() as file:
+        first, *more = islice(filter(str.strip, file), 2)
+    if (record := _record(first)) is None:
         # It opens a document, or it is a bad record with others below it.
         return bool(more) and more[0].startswith("{") and not first.lstrip().startswith("[")
-    if more:
-        return True
     is_record = isinstance(record, dict) and not all(map(_is_nested, record.values()))
-    return is_record and names_columns(record)
-
-
-def _rewrite_as_lines(path: Path) -> None:
-    require_fits_whole("its JSON document", path.stat().st_size)
-    try:
-        document = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise InputError(f"it is not valid JSON ({error})") from None
-    records = _from_list(document) if isinstance(document, list) else _from_object(document)
-    with path.open("w") as file:
-        file.writelines(f"{json.dumps(record)}\n" for record in records)
+    return bool(more) or (is_record and names_columns(record))
 
 
 def _from_list(rows: list[Any]) -> Iterable[Any]:

@@ -17,7 +17,7 @@ from streamsim.engine.tuning import Tuning
 from streamsim.events.columns import Array
 from streamsim.events.ids import KINDS, Kind
 from streamsim.events.settings import Settings
-from streamsim.files.reading import Ratings
+from streamsim.files.ratings import Ratings
 
 _WORDS = 3  # of 64 sampled rows, one bit each
 _GROUPS = 8  # a partner met through two of these groups of features has more than one in common

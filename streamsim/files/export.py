@@ -81,13 +81,13 @@ def _write_csv(export: Export, out: TextIO) -> None:
 
 
 def _write_parquet(export: Export, out: BinaryIO) -> None:
-    from streamsim.files.source import literal, open_database
+    from streamsim.files.tables import open_database
 
-    with TemporaryDirectory(prefix="streamsim-") as folder, open_database(folder) as database:
+    with TemporaryDirectory(prefix="streamsim-") as folder, open_database() as database:
         lines, parquet = Path(folder, "lines"), Path(folder, "parquet")
         with lines.open("wb") as file:
             write(export, file, "jsonl")
-        source = f"read_ndjson({literal(lines)}, columns = {export.columns})"
-        database.execute(f"COPY (FROM {source}) TO {literal(parquet)} (FORMAT parquet)")
+        table = database.read_json(str(lines), columns=export.columns, format="newline_delimited")
+        table.write_parquet(str(parquet))
         with parquet.open("rb") as file:
             copyfileobj(file, out)

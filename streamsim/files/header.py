@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from streamsim.errors import InputError
 from streamsim.files.hints import Hints
-from streamsim.files.names import ROLES, is_numbering, names_columns, role_of
+from streamsim.files.names import ROLES, is_numbering, names_columns, normal, role_of
 from streamsim.files.values import is_number, is_value
 
 MOST_TITLE_ROWS = 30
@@ -19,7 +19,6 @@ _COMMENT = re.compile(r"[#%]( |$)|%%")
 
 class Row(NamedTuple):
     line: int
-    last_line: int
     cells: list[str]
 
     @property
@@ -64,8 +63,8 @@ def split_table(rows: list[Row], hints: Hints) -> Split:
 
 def _with_row_names(first: Row, below: list[Row]) -> tuple[list[str], list[Row]]:
     """The header and the data, allowing for how R and pandas head a column of row names."""
-    header = first.cells[: first.width]
-    if header[0] and _have_row_names(below, len(header)):
+    header = first.cells
+    if header[0] and header[-1] and _have_row_names(below, len(header)):
         header = ["", *header]  # R's write.table leaves the heading out
     is_matrix = len(header) > 2 and len(below) > 1
     if is_matrix and below[0].width == 1 and role_of(corner := below[0].cells[0]):
@@ -90,7 +89,7 @@ def _start(rows: list[Row], hints: Hints) -> tuple[int, bool]:
         wide_enough = row.width >= width - 1  # R has no heading for its row names
         # In two columns, words like `customer` and `book` may well be ids, except at the top.
         well_placed = width > 2 or at == start or rows[at - 1].line < row.line - 1
-        if wide_enough and well_placed and names_columns(row.cells, hints.columns):
+        if wide_enough and well_placed and names_columns(row.cells, hints):
             return at, True
     return start, False
 
@@ -100,10 +99,10 @@ def _below_titles(rows: list[Row], width: int, hints: Hints) -> int:
     start, last_column = 0, max(width - 1, _RATING_COLUMN)
     for at, (row, following) in enumerate(pairwise(rows[: MOST_TITLE_ROWS + 1])):
         is_data = row.width > last_column and is_value(row.cells[last_column])
-        if is_data or names_columns(row.cells, hints.columns):
+        if is_data or names_columns(row.cells, hints):
             break
         is_remark = sum(map(bool, row.cells)) < 2 or row.cells[0].startswith(("#", "%"))
-        is_set_apart = row.width < width and following.line > row.last_line + 1
+        is_set_apart = row.width < width and following.line > row.line + 1
         if (is_remark and at == start) or is_set_apart:
             start = at + 1
     return start
@@ -118,9 +117,16 @@ def _is_header(first: list[str], rows: list[Row]) -> bool:
         return True  # an index has no heading
     if role_of(first[0]) and all(is_value(cell) for row in below for cell in row[1:]):
         return True  # the corner of a matrix
+    if not any(map(is_number, first)) and any(map(_is_surely_heading, first)):
+        return True
     if len(first) > 2 and _have_row_names(rows, len(first)):
         return True
     return _is_words_over_numbers(first, below)
+
+
+def _is_surely_heading(cell: str) -> bool:
+    """`customer` or `book` may be an id, but not `user` or `book_id`."""
+    return normal(cell) in ROLES or (normal(cell).endswith("id") and role_of(cell) is not None)
 
 
 def _is_words_over_numbers(first: list[str], below: list[list[str]]) -> bool:

@@ -1,15 +1,24 @@
-"""Which column of a table is which."""
+"""Which column of a table is which.
 
-import re
-from typing import NamedTuple
+What the user asked for comes first, then the columns' names, and then their order. A column is
+taken only if something speaks for it, and nothing against it. Otherwise the user is asked.
+"""
 
-from streamsim.errors import InputError, quote
-from streamsim.files.asked import HOW_TO_ASK, as_asked, find_column
-from streamsim.files.guessing import by_names, by_position, without_header
+from collections.abc import Iterable
+from typing import NamedTuple, NoReturn
+
+from streamsim.errors import quote
+from streamsim.files import contents, hints, names
+from streamsim.files.asked import as_asked
+from streamsim.files.hints import DoubtError, Hints, Remedy
 from streamsim.files.matrices import is_matrix
-from streamsim.files.names import ROLES, is_index, is_usual, role_of
-from streamsim.files.sample import filled_columns, first_row, holds_numbers
+from streamsim.files.names import ROLES
 from streamsim.files.source import Source
+
+_IDS = ("user", "item")
+_FRACTIONS = {"0", "5", "25", "75"}
+# In fewer rows than these, a pattern may be chance.
+_FEW_ROWS, _MANY_ROWS = 4, 20
 
 
 class Layout(NamedTuple):
@@ -17,76 +26,188 @@ class Layout(NamedTuple):
     """By role. A matrix has only the role of its first column."""
     matrix: bool = False
 
+    def rating_name(self, source: Source) -> str | None:
+        """`None` if each row counts as 1."""
+        if "rating" in self.columns:
+            return source.name(self.columns["rating"])
+        return "" if self.matrix else None
+
     def describe(self, source: Source) -> str:
         if self.matrix:
-            rows, columns = ("user", "item") if "user" in self.columns else ("item", "user")
+            rows, columns = _IDS if "user" in self.columns else reversed(_IDS)
             return f"a matrix with a row for each {rows} and a column for each {columns}"
-        header = source.header
-        named = (
-            f"{role} = {quote(header[at]) if header else f'column {at + 1}'}"
-            for role, at in self.columns.items()
-        )
-        return ", ".join(named) + ("" if "rating" in self.columns else ", and each row counts as 1")
+        named = ", ".join(f"{role} = {source.title(at)}" for role, at in self.columns.items())
+        return named + ("" if "rating" in self.columns else ", and each row counts as 1")
 
 
-def find_layout(source: Source, asked: str | None) -> Layout:
-    """`asked` is the text of --columns."""
-    if asked == "matrix" and source.header:
+def find_layout(source: Source, given: Hints) -> Layout:
+    if given.columns == "matrix" and source.header:
         return Layout({"user": 0}, matrix=True)
-    named = by_names(source, ROLES)
-    if asked:
-        found = as_asked(source, asked, named)
-    elif not source.header:
-        found = without_header(source)
-    elif is_matrix(source, named):
-        return Layout({"item" if named.get("item") == 0 else "user": 0}, matrix=True)
-    else:
-        found = by_position(source, source.header, named)
-    share_a_column = len(set(found.values())) < len(found)
-    if "user" not in found or "item" not in found or share_a_column:
-        raise InputError(
-            f"cannot tell which columns are the user and the item, in {first_row(source)}; "
-            f"{HOW_TO_ASK}"
-        )
+    asked = as_asked(source, given.columns)
+    found = {role: at for role, at in asked.items() if at is not None}
+    found |= by_names(source, [role for role in ROLES if role not in asked], found.values())
+    if given.user is not None:
+        if "user" in found:
+            raise DoubtError(f"it has its users in {source.title(found['user'])}", hints.DROP_USER)
+        asked["user"] = None
+    if not asked and is_matrix(source, found):
+        return Layout({"item" if found.get("item") == 0 else "user": 0}, matrix=True)
+    guess = _Guess(source, found, [role for role in ROLES if role not in asked | found])
+    guess.ids()
+    guess.time()
+    if not asked.keys() >= set(_IDS) or given.user is not None:
+        guess.rating()
+    needed = {"item"} if given.user is not None else set(_IDS)
+    if not found.keys() >= needed or len(set(found.values())) < len(found):
+        _ask(source, "cannot tell which columns are the user and the item", hints.NAME_COLUMNS)
     return Layout({role: found[role] for role in ROLES if role in found})
 
 
-def label_columns(source: Source, noun: str, asked: str | None) -> tuple[int, int]:
-    """The columns of the id and of its label."""
-    if _header_may_be_label(source):
-        raise InputError(
-            f"its first row, {first_row(source)}, may be a header, or an id and its label; "
-            "pass --header or --no-header"
+def by_names(source: Source, roles: Iterable[str], taken: Iterable[int] = ()) -> dict[str, int]:
+    """Each role in turn takes the column whose name suits it best, and whose cells allow it."""
+    free = dict(enumerate(source.header or ()))
+    for at in taken:
+        free.pop(at, None)
+    found = {}
+    for role in roles:
+        ranks = {at: r for at, name in free.items() if (r := names.rank(role, name)) is not None}
+        suited = sorted(_allowed(source, role, list(ranks)), key=ranks.__getitem__)
+        if role in ROLES[:3] and len(suited) > 1 and ranks[suited[0]] == ranks[suited[1]]:
+            both = " or ".join(map(source.title, suited[:2]))
+            _ask(source, f"{both} could be the {role}", hints.NAME_COLUMNS)
+        if suited:
+            found[role] = suited[0]
+            del free[suited[0]]
+    return found
+
+
+def _allowed(source: Source, role: str, columns: list[int]) -> list[int]:
+    """Of the columns whose names suit a role. The surest names are believed in most cases."""
+    sure = [at for at in columns if names.is_sure(role, source.name(at))]
+    if role == "rating":
+        numeric = [at for at in columns if at in sure or contents.holds_numbers(source, at)]
+        return [at for at in numeric if not contents.holds_times(source, at)]
+    if role == "timestamp":
+        return [at for at in columns if contents.holds_times(source, at)] or sure
+    if role in _IDS:
+        columns = [at for at in columns if at in sure or not contents.holds_no_ids(source, at)]
+    if role == "item" and len(source.sample) >= _FEW_ROWS and columns != sure[:1]:
+        return [at for at in columns if not contents.has_one_value(source, at)] or sure
+    return columns
+
+
+def _ask(source: Source, doubt: str, remedy: Remedy) -> NoReturn:
+    raise DoubtError(doubt + source.preview(), remedy)
+
+
+class _Guess:
+    """Adds to `found` the `open` roles, from the columns that are left."""
+
+    def __init__(self, source: Source, found: dict[str, int], open: list[str]) -> None:
+        self._source, self._found, self._open = source, found, open
+        self._filled = contents.filled_columns(source)
+
+    def _left(self) -> list[int]:
+        return [at for at in self._filled if at not in self._found.values()]
+
+    def ids(self) -> None:
+        """The user comes before the item, and both before any other column but a time."""
+        source, roles, left = self._source, [r for r in _IDS if r in self._open], self._left()
+        if source.header:
+            left = [at for at in left if not contents.holds_dates(source, at)]
+            if len(left) > len(roles):  # then a column called `id` only numbers the rows
+                left = [at for at in left if names.normal(source.name(at)) != "id"]
+        is_narrow = not source.header or len(self._left()) + len(self._found) <= len(ROLES)
+        for role in roles:
+            if not left or not is_narrow or not self._may_be(role, left[0]):
+                remedy = (
+                    hints.NAME_USER if "user" in roles and source.header else hints.NAME_COLUMNS
+                )
+                _ask(source, f"cannot tell which column is the {role}", remedy)
+            self._found[role] = left.pop(0)
+        if roles and source.header and "user" in self._found and self._is_catalogue(roles):
+            _ask(source, "it seems to list users or items, each once", hints.NAME_USER)
+
+    def _may_be(self, role: str, at: int) -> bool:
+        source, rows = self._source, len(self._source.sample)
+        if contents.holds_no_ids(source, at) or names.cannot_be_id(role, source.name(at)):
+            return False
+        has_times = any(
+            contents.holds_times(source, other) for other in self._filled if other != at
         )
-    if asked:
-        return _asked_label_columns(source, asked)
-    named, filled = by_names(source, ["label", noun, "id"]), filled_columns(source)
-    id = named.get(noun, named.get("id", filled[0] if filled else 0))
-    others = [at for at in filled if at != id]
-    split_into_words = source.separator == " " and len(source.columns) > 2
-    if not others or split_into_words:
-        raise InputError(f"it needs a column of ids and one of labels, but has {first_row(source)}")
-    if named.get("label", id) != id:
-        return id, named["label"]
-    return id, next((at for at in others if not holds_numbers(source, at)), others[0])
+        if rows >= _FEW_ROWS and not has_times and contents.holds_times(source, at):
+            return False
+        is_telling = rows >= (2 if source.header else _FEW_ROWS)
+        if role == "item" and is_telling and contents.has_one_value(source, at):
+            return False
+        return not (source.header and contents.holds_years(source, at))
 
-
-def _asked_label_columns(source: Source, asked: str) -> tuple[int, int]:
-    """`movieId,title`, or with their roles, as in `label=title,item=movieId`."""
-    parts = sorted(asked.split(","), key=lambda part: part.strip().startswith("label="))
-    if len(parts) != 2:
-        raise InputError(
-            "--columns takes the id's column and the label's, as in id=NAME,label=NAME"
+    def _is_catalogue(self, guessed: list[str]) -> bool:
+        """Whether a column taken for ids only describes the other kind, as a title does."""
+        source, found = self._source, self._found
+        if len(guessed) == 2:
+            is_bare = len(self._filled) == 2 and len(source.sample) < _MANY_ROWS
+            return not is_bare and contents.are_one_to_one(source, found["user"], found["item"])
+        own, (other,) = found[guessed[0]], set(_IDS) - set(guessed)
+        if names.role_of(source.name(own)) == other:
+            return True
+        is_once_each = len(source.sample) >= _MANY_ROWS and not contents.repeats(
+            source, found[other]
         )
-    id, label = (re.sub(r"^\s*(id|user|item|label)=", "", part) for part in parts)
-    return find_column(source, id), find_column(source, label)
+        is_varied = len(set(source.cells(own))) > len(source.sample) / 2
+        return is_once_each and (
+            is_varied or "rating" not in found or found["user"] > found["item"]
+        )
 
+    def time(self) -> None:
+        source = self._source
+        times = [at for at in self._left() if contents.holds_times(source, at)]
+        times = [at for at in times if not names.cannot_be_time(source.name(at))]
+        if "timestamp" in self._open and times:
+            if len(times) > 1 and source.header:
+                both = " or ".join(map(source.title, times[:2]))
+                _ask(source, f"{both} could be the time", hints.NAME_TIME)
+            self._found["timestamp"] = times[0]
 
-def _header_may_be_label(source: Source) -> bool:
-    """A word above numbers heads a column of ratings, but `Heat` above `1917` is one more label."""
-    if not source.header_is_guessed or not source.header or len(source.header) < 2:
-        return False
-    id, *others = source.header
-    heads_ids = is_index(id) or role_of(id) in ("user", "item", "id")
-    heads_labels = any(is_usual("label", name) for name in others)
-    return holds_numbers(source, 1) and not (heads_ids or heads_labels)
+    def rating(self) -> None:
+        source, left = self._source, self._left()
+        if "rating" not in self._open or not left:
+            return
+        if not source.header:
+            self._rating_in_order(left)
+            return
+        left = [at for at in left if not contents.holds_times(source, at)]
+        numeric = [at for at in left if contents.holds_numbers(source, at)]
+        numeric = [at for at in numeric if not names.cannot_be_rating(source.name(at))]
+        if numeric and (len(left) > 1 or self._is_odd_rating(numeric[0])):
+            which = " or ".join(quote(source.name(at)) for at in numeric[:5])
+            doubt = f"no column has a rating's usual name, but {which} could be one"
+            _ask(source, doubt, hints.NAME_RATING)
+        if numeric:
+            self._found["rating"] = numeric[0]
+
+    def _is_odd_rating(self, at: int) -> bool:
+        source, rows = self._source, len(self._source.sample)
+        is_sparse = rows >= _FEW_ROWS and len(source.cells(at)) < rows / 2
+        is_years = rows > 1 and contents.holds_years(source, at)
+        return is_sparse or is_years or contents.holds_serials(source, at)
+
+    def _rating_in_order(self, left: list[int]) -> None:
+        """With no header, the rating comes next, and then the time, which may count ticks."""
+        source, found = self._source, self._found
+        found["rating"], *more = left
+        is_odd = self._is_odd_rating(found["rating"])
+        # With a time in its usual place, the order is plain and further columns can be ignored.
+        if more and found.get("timestamp") != ROLES.index("timestamp"):
+            ticks, firsts = set(source.cells(more[0])), source.cells(0)
+            if source.separator == "," and "5" in ticks and ticks <= _FRACTIONS:
+                _ask(source, "its separator seems to be a decimal comma too", hints.NAME_COLUMNS)
+            is_odd |= len(more) > 1 or "timestamp" in found or contents.holds_years(source, more[0])
+            is_odd |= len(firsts) >= _MANY_ROWS and all(map(contents.STARS.fullmatch, ticks))
+            is_odd |= len(firsts) > _FEW_ROWS and names.is_numbering(firsts)
+            is_odd |= not contents.holds_numbers(source, found["rating"])
+            if "timestamp" in self._open:
+                found["timestamp"] = more[0]
+        if is_odd:
+            doubt = "it has no header, and seems not to be user, item, rating and time"
+            _ask(source, doubt, hints.NAME_COLUMNS)

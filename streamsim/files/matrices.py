@@ -1,9 +1,9 @@
 """Telling a matrix, with a row for each user and a column for each item, from a list of ratings."""
 
-from streamsim.errors import InputError, quote
-from streamsim.files.asked import HOW_TO_ASK
+from streamsim.errors import quote
+from streamsim.files.contents import holds_times
+from streamsim.files.hints import SAY_IF_MATRIX, DoubtError
 from streamsim.files.names import ROLES, is_index, is_numbering, normal, rank
-from streamsim.files.sample import first_row, holds_times
 from streamsim.files.source import Source
 from streamsim.files.values import is_number, is_value
 
@@ -27,23 +27,17 @@ def is_matrix(source: Source, named: dict[str, int]) -> bool:
         return False
     too_wide_for_list = len(header) > len(ROLES) + is_index(header[0])
     if not (gaps or too_wide_for_list or all(map(is_number, header[1:]))):
-        raise InputError(
-            f"cannot tell a list of ratings from a matrix, in {first_row(source)}; "
-            f"pass --columns matrix, or {HOW_TO_ASK}"
-        )
+        raise DoubtError(f"cannot tell a list from a matrix{source.preview()}", SAY_IF_MATRIX)
     for name in header[1:]:
         if normal(name) in _NOT_ITEMS:
-            raise InputError(
-                f"the column {quote(name)} seems not to be an item; "
-                "remove it, or pass --columns matrix"
-            )
+            raise DoubtError(f"the column {quote(name)} seems not to be an item", SAY_IF_MATRIX)
     return True
 
 
 def _has_the_shape(source: Source) -> bool:
     """One row for each id, with numbers or blanks beside it."""
     ids = [row[0] for row in source.sample]
-    if len(source.columns) < _LEAST_COLUMNS or len(set(ids)) < len(ids):
+    if source.width < _LEAST_COLUMNS or len(set(ids)) < len(ids):
         return False
     cells = [cell for row in source.sample for cell in row[1:]]
     return sum(map(is_value, cells)) >= _LEAST_SHARE_OF_VALUES * len(cells)

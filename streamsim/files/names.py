@@ -1,54 +1,64 @@
 """The names that columns usually have."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import islice
+
+from streamsim.files.hints import Hints
 
 ROLES = ("user", "item", "rating", "timestamp")
 
-# Each list is in order of preference.
+# Each list is in order of preference. Those after the bar may well head something else.
 _WORDS = {
-    "user": """user reviewer customer member visitor client person rater viewer listener reader
-        buyer shopper player student critic account profile cust uid u session benutzer nutzer
-        kunde utilisateur usuario""",
+    "user": """user reviewer customer member visitor person rater viewer listener reader buyer
+        shopper player student critic cust uid u benutzer nutzer kunde utilisateur usuario
+        | client account profile pseudo distinct anonymous session""",
     "item": """item movie product asin parentasin isbn book film sku stockcode song track artist
         album anime game app business recipe joke beer video show article place venue restaurant
-        hotel course content prod iid i artikel produkt produit producto pelicula title""",
+        hotel course content prod iid i artikel produkt produit producto pelicula | title""",
     "rating": """rating bookrating userrating itemrating movierating productrating overall stars
         star starrating score userscore myscore reviewscore reviewoverall reviewrating preference
-        weight plays playcount rate pref grade vote listens listencount count quantity qty clicks
+        weight plays playcount | rate pref grade vote listens listencount count quantity qty clicks
         views value liked like recommend recommended bewertung wertung note nota r""",
     "timestamp": """timestamp unixreviewtime unixtime unixtimestamp ts time datetime date ratedat
         updatedat createdat reviewtime epoch when datum zeit fecha""",
     "label": "label title name displayname",
     "id": "id",
 }
-_RANKS = {
-    role: {word: at for at, word in enumerate(words.split())} for role, words in _WORDS.items()
-}
-_FIRST_VAGUE_RATING = _RANKS["rating"]["rate"]
-"""From here on, as with `note` and `value`, a rating's name may well head something else."""
+_RANKS = {role: {w: at for at, w in enumerate(words.split())} for role, words in _WORDS.items()}
 
 _TIER = 1000
 """More than any list has words, so that a rank sorts by tier and then by word."""
 _ID = re.compile(r"(.+?)(?:id|no|nr|key|code)|id(.+)")
 _DISPLAY_NAME = re.compile(r"(.+?)(?:name|title)")
+_MOST_NAMES_TRIED = _LONGEST_NAME = 100
 
 
-def _words(name: str) -> set[str]:
+def _words(name: str) -> list[str]:
     """
-    >>> sorted(_words("avgUser_rating"))
-    ['avg', 'rating', 'user']
+    >>> _words("avgUser_rating")
+    ['avg', 'user', 'rating']
     """
-    return set(map(str.casefold, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)))
+    return list(map(str.casefold, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)))
+
+
+def _has(name: str, words: str) -> bool:
+    return not set(words.split()).isdisjoint(_words(name))
 
 
 # These are looked for among the words of a longer name.
-_TIME_WORDS = _words("time date timestamp datetime when rated updated created")
-_TELLING_WORDS = {"timestamp": _TIME_WORDS, "label": _words("name title description")}
-_ABOUT_OTHER_THINGS = _words("avg average mean total num count release birth publication")
-_NOT_RATINGS = _words("id no nr code price cost amount total year age zip rank")
+_TIMES = "time date timestamp datetime when rated updated created"
+_TELLING = {"timestamp": _TIMES, "label": "name title description"}
+_OF_OTHER_THINGS = """avg average mean total num release released birth born dob publication
+    published signup registered registration joined join expiry expires"""
+_QUANTITIES = "quantity qty count units amount plays playcount listens clicks views purchases"
+_CIRCUMSTANCES = "event action type kind behavior behaviour status year price device browser"
+_TRAITS = "category genre genres country city channel age gender sex director author brand zip"
+_OTHER_NUMBERS = "order invoice transaction position step page store rank hour day cost amount"
 
 
+@lru_cache(4096)
 def normal(name: str) -> str:
     """
     >>> normal(" User-ID "), normal("user_id:token"), normal("Rating (1-5)")
@@ -60,35 +70,43 @@ def normal(name: str) -> str:
 def rank(role: str, name: str) -> int | None:
     """How well a name suits a role, where lower is better and `None` is not at all.
 
-    >>> sorted(["title", "movieName", "movies", "movie_id"], key=lambda name: rank("item", name))
-    ['movie_id', 'movies', 'movieName', 'title']
+    >>> names = ["title", "movieName", "review.movie_id", "movies", "movie_id"]
+    >>> sorted(names, key=lambda name: rank("item", name))
+    ['movie_id', 'movies', 'review.movie_id', 'movieName', 'title']
     """
-    ranks, plain = _RANKS[role], normal(name)
+    if len(name) > _LONGEST_NAME:
+        return None
+    ranks, plain, words = _RANKS[role], normal(name), _words(name)
     if role in ("user", "item"):
-        return _rank_of_id(ranks, plain)
+        return _rank_of_id(ranks, name)
     for word in plain, plain.removesuffix("s"):
         if word in ranks:
             return ranks[word]
-    words = _words(name)
-    if words & _ABOUT_OTHER_THINGS:
+    if not words or _has(name, _OF_OTHER_THINGS) or "count" in words:
         return None
-    if role == "rating" and "rating" in words and not words & _TIME_WORDS:
-        return ranks["productrating"]  # as in my_rating: better than a score or a count
-    return _TIER if words & _TELLING_WORDS.get(role, set()) else None
+    if role == "rating" and not _has(name, _TIMES + " id"):
+        if "rating" in words:
+            return ranks["productrating"]  # as in my_rating: better than a score or a count
+        if words[-1] in ("stars", "quantity", "qty"):
+            return ranks[words[-1]]
+    return _TIER if _has(name, _TELLING.get(role, "")) else None
 
 
 def _rank_of_id(ranks: dict[str, int], name: str) -> int | None:
-    """An id is better than a bare word, and that is better than a display name."""
-    as_id, bare, as_display = 0, _TIER, 2 * _TIER
-    readings = [
-        (as_id, _stem(_ID, name)),
-        (bare, name),
-        (bare, name.removesuffix("s")),
-        (as_display, _stem(_DISPLAY_NAME, name)),
+    """An id is better than a bare word, and that than a display name. A name's end may tell."""
+    plain, words = normal(name), _words(name)
+    ends = ["".join(words[at:]) for at in range(1, len(words))]
+    innermost = normal(re.split(r"[./]", name)[-1])
+    tiers = [
+        [_stem(_ID, plain)],
+        [plain, plain.removesuffix("s")],
+        [innermost, *(_stem(_ID, end) for end in ends)],
+        [_stem(_DISPLAY_NAME, plain)],
+        [_stem(_DISPLAY_NAME, end) for end in ends],
     ]
-    for tier, word in readings:
-        if word in ranks:
-            return (as_display if word == "title" else tier) + ranks[word]
+    for tier, stems in enumerate(tiers):
+        for place in (ranks[stem] for stem in stems if stem in ranks):
+            return (tier + len(tiers) * (place > ranks["|"])) * _TIER + place
     return None
 
 
@@ -102,27 +120,40 @@ def role_of(name: str) -> str | None:
     return next(iter(_roles(name)), None) if len(name) > 2 else None
 
 
+@lru_cache(4096)
 def _roles(name: str) -> list[str]:
     return [role for role in _WORDS if rank(role, name) is not None]
 
 
-def is_usual(role: str, name: str) -> bool:
-    """Whether a name is one of a role's own, and not just like them."""
-    return normal(name) in _RANKS[role]
+def is_sure(role: str, name: str) -> bool:
+    """Whether a name leaves no doubt of its role."""
+    if (place := rank(role, name)) is None:
+        return False
+    return normal(name) == role or place < _RANKS[role].get("|", _TIER)
 
 
-def is_surely_rating(name: str) -> bool:
-    place = rank("rating", name)
-    return place is not None and place < _FIRST_VAGUE_RATING
+def is_quantity(name: str) -> bool:
+    return _has(name, _QUANTITIES)
+
+
+def cannot_be_id(role: str, name: str) -> bool:
+    """A genre or a brand can be rated, but rates nothing."""
+    is_trait = role == "user" and _has(name, _TRAITS)
+    return is_trait or _has(name, _CIRCUMSTANCES) or role_of(name) in ("rating", "timestamp")
+
+
+def cannot_be_time(name: str) -> bool:
+    is_id = normal(name).endswith("id") or role_of(name) in ("user", "item")
+    return is_id or _has(name, f"{_OF_OTHER_THINGS} no nr code phone")
 
 
 def cannot_be_rating(name: str) -> bool:
-    return bool(_words(name) & _NOT_RATINGS) or role_of(name) in ("user", "item", "id")
+    return cannot_be_time(name) or _has(name, f"{_CIRCUMSTANCES} {_TRAITS} {_OTHER_NUMBERS}")
 
 
 def is_index(name: str) -> bool:
     """Whether this is how pandas or R heads a column of row numbers."""
-    return normal(name) in ("", "unnamed", "unnamed0", "index")
+    return bool(re.fullmatch(r"|unnamed\d*|index", normal(name)))
 
 
 def is_numbering(names: Sequence[str]) -> bool:
@@ -130,11 +161,14 @@ def is_numbering(names: Sequence[str]) -> bool:
     return len(names) > 2 and list(names) == list(map(str, range(len(names))))
 
 
-def names_columns(row: Iterable[object], asked: str | None = None) -> bool:
-    """Whether a row reads as a header: it has two known names, or two that the user asked for."""
-    cells = list(map(str, row))
-    wanted = {normal(part.rpartition("=")[2]) for part in (asked or "").split(",")} - {""}
+def names_columns(row: Iterable[object], hints: Hints | None = None) -> bool:
+    """Whether a row reads as a header: it has two known names, or one that the user asked for."""
+    cells = list(map(str, islice(row, _MOST_NAMES_TRIED)))
+    asked = hints and hints.columns
+    parts = map(str, asked.values()) if isinstance(asked, Mapping) else str(asked or "").split(",")
+    wanted = {normal(part.rpartition("=")[2]) for part in parts} - {""}
     mentioned = wanted & {normal(cell) for cell in cells if not cell.isdigit()}
     known = [cell for cell in cells if role_of(cell) or normal(cell) == "id"]
     roles = {role for cell in cells if len(cell) > 1 for role in _roles(cell)}
-    return len(mentioned) >= 2 or (len(known) >= 2 and len(roles) >= 2)
+    is_as_asked = bool(mentioned) and len(mentioned) >= min(2, len(wanted))
+    return is_as_asked or (len(known) >= 2 and len(roles) >= 2)

@@ -2,23 +2,21 @@
 
 import gzip
 import re
-import shutil
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
-from itertools import chain
+from io import BufferedIOBase
 from pathlib import Path
-
-import duckdb
+from tempfile import TemporaryDirectory
 
 from streamsim.errors import InputError
-from streamsim.files import delimited, documents, workbooks
+from streamsim.files import delimited, documents, tables, text, workbooks
 from streamsim.files.hints import Hints
-from streamsim.files.limits import MOST_LINE_MB, MOST_WHOLE_MB, with_short_lines
-from streamsim.files.source import Source, literal, typed_source
+from streamsim.files.source import Source
 
-_BLOCK_BYTES = 1 << 20
+_START_BYTES = 1 << 20
 _ENCODINGS = ["utf-8", "windows-1252"]
 
 _PARQUET = b"PAR1"
@@ -28,35 +26,55 @@ _GZIP = b"\x1f\x8b"
 _JSON = re.compile(r'\s*(\{\s*["\'}]|\[\s*[\[\]{"\d])|.*\n\{"')
 
 
-def open_file(
-    database: duckdb.DuckDBPyConnection, path: Path, folder: Path, hints: Hints
-) -> Source:
-    """`-` is standard input. Working copies go in `folder`, under names that are not patterns."""
-    raw, text = folder / "raw", folder / "text"
+def name_of(path: Path) -> str:
+    return "standard input" if str(path) == "-" else str(path)
+
+
+@contextmanager
+def open_file(path: Path, hints: Hints) -> Iterator[Source]:
+    """`-` is standard input. An error, also in reading the source, is given the file's name."""
     try:
-        raw.unlink(missing_ok=True)
-        _fetch(path, raw)
-        with raw.open("rb") as file:
-            opening = file.read(4)
-        if opening == _PARQUET:
-            return typed_source(database, f"read_parquet({literal(raw)})", "Parquet")
-        if opening in _WORKBOOKS:
-            sheet = workbooks.sheet_to_csv(raw, text, hints)
-            return delimited.open_text(database, text, hints, f"the sheet {sheet!r}", ",")
-        encoding = hints.encoding or _encoding(raw)
-        start = _copy_as_utf8(raw, encoding, text)
-    except (UnicodeError, LookupError) as error:
-        raise InputError(f"it is not readable as text ({error}); name its --encoding") from None
+        with TemporaryDirectory(prefix="streamsim-") as folder:
+            _fetch(path, Path(folder, "raw"))
+            yield _open(Path(folder, "raw"), hints)
+        return
+    except InputError as error:
+        cause = str(error)
+    except UnicodeError as error:
+        cause = f"it is not readable as text ({error}); name its --encoding"
     except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"it cannot be read ({cause})") from None
-    if _is_binary(start):
+        cause = f"it cannot be read ({getattr(error, 'strerror', None) or error})"
+    except RecursionError:
+        cause = "it is nested too deeply; save it as flat records"
+    except MemoryError:
+        cause = "there is not enough memory to read it; split it, or save it as CSV or JSON Lines"
+    raise InputError(f"{name_of(path)}: {cause}")
+
+
+def _open(raw: Path, hints: Hints) -> Source:
+    from bs4.dammit import UnicodeDammit
+
+    with raw.open("rb") as file:
+        opening = file.read(4)
+    if opening == _PARQUET:
+        return tables.open_parquet(raw)
+    if opening in _WORKBOOKS:
+        sheet = workbooks.sheet_to_csv(raw, copy := raw.with_name("sheet"), hints)
+        return delimited.open_text(text.Text(copy, "utf-8"), hints, f"the sheet {sheet!r}", ",")
+    encoding = (
+        hints.encoding
+        or UnicodeDammit(raw.read_bytes(), [], user_encodings=_ENCODINGS).original_encoding
+    )
+    content = text.Text(raw, encoding or "utf-8")
+    with content.open() as lines:
+        start = lines.read(_START_BYTES)
+    if start[:1000].count("\0") > 10:  # text may have a stray NUL, but not one in a hundred
         raise InputError("it is not text; use CSV, JSON, Parquet or xlsx, or name its --encoding")
     if start.startswith('{"streamsim_backup"'):
         raise InputError("it is a backup; use `streamsim restore`")
     if _JSON.match(start):
-        return documents.open_json(database, text)
-    return delimited.open_text(database, text, hints, f"{encoding} text")
+        return documents.open_json(content)
+    return delimited.open_text(content, hints, f"{content.encoding} text")
 
 
 def _fetch(path: Path, to: Path) -> None:
@@ -66,41 +84,19 @@ def _fetch(path: Path, to: Path) -> None:
         if path.is_file() and not is_piped:
             to.symlink_to(path.absolute())
         else:
-            _copy(stream.read, to)
+            _copy(stream, to)  # type: ignore[arg-type]
     with to.open("rb") as file:
-        if file.read(len(_GZIP)) == _GZIP:
-            file.seek(0)
+        if file.peek().startswith(_GZIP):
             to.unlink()
-            with gzip.open(file) as unzipped:
-                _copy(unzipped.read, to)
+            _copy(gzip.GzipFile(fileobj=file), to)
 
 
-def _copy(read: Callable[[int], bytes], to: Path) -> None:
+def _copy(stream: BufferedIOBase, to: Path) -> None:
     """Stop at an endless line. The form is not known yet, so the limit is the most it may have."""
-    first = read(_BLOCK_BYTES)
-    is_binary = first.startswith((_PARQUET, _GZIP, *_WORKBOOKS))
-    may_be_json = b"[" in first or b"{" in first
-    most_mb = MOST_WHOLE_MB if is_binary or may_be_json else MOST_LINE_MB
-    blocks = chain([first], iter(partial(read, _BLOCK_BYTES), b""))
+    first = stream.read(_START_BYTES)
+    may_be_whole = first.startswith((_PARQUET, _GZIP, *_WORKBOOKS)) or re.search(rb"[\[{]", first)
     with to.open("wb") as copy:
-        copy.writelines(with_short_lines(blocks, most_mb))
-
-
-def _encoding(path: Path) -> str:
-    from bs4.dammit import UnicodeDammit
-
-    return UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).original_encoding or "utf-8"
-
-
-def _copy_as_utf8(path: Path, encoding: str, to: Path) -> str:
-    """Returns the start of the text."""
-    with path.open(encoding=encoding) as reading, to.open("w", encoding="utf-8") as writing:
-        start = reading.read(_BLOCK_BYTES).removeprefix("\ufeff")
-        writing.write(start)
-        shutil.copyfileobj(reading, writing, _BLOCK_BYTES)
-    return start
-
-
-def _is_binary(start: str) -> bool:
-    """Text may have a stray NUL, but not one in a hundred."""
-    return start[:1000].count("\0") > 10
+        copy.write(first)
+        rest = iter(partial(stream.read, _START_BYTES), b"")
+        most_mb = text.MOST_WHOLE_MB if may_be_whole else text.MOST_LINE_MB
+        copy.writelines(text.with_short_lines(rest, most_mb))

@@ -1,217 +1,174 @@
 """Reading and checking files in full, before anything is logged."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
-from hashlib import sha1
-from itertools import accumulate, pairwise, starmap
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
-from typing import Any
-from zlib import crc32
+from typing import Any, NamedTuple
 
-import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from streamsim.errors import InputError
+from streamsim.errors import InputError, quote
 from streamsim.events.fitting import fitted, most_decimals
-from streamsim.events.ids import KINDS, Kind
+from streamsim.events.ids import KINDS
 from streamsim.events.precision import Precision, Rounding
-from streamsim.events.table import EVENT, TABLE_EVENTS, Events
-from streamsim.events.times import WHEN_LOGGED, now_ms
-from streamsim.files.cells import ROW, Cells
-from streamsim.files.hints import Hints
-from streamsim.files.layout import Layout, find_layout
-from streamsim.files.opening import open_file
-from streamsim.files.source import Source, workspace
-from streamsim.format.ratings import TOTALS, add_to_totals
+from streamsim.events.times import WHEN_LOGGED
+from streamsim.files.cells import SHOWN, Cells
+from streamsim.files.hints import SAY_MISSING, SAY_REPEATS, DoubtError, Hints
+from streamsim.files.layout import find_layout
+from streamsim.files.names import is_quantity
+from streamsim.files.opening import name_of, open_file
+from streamsim.files.ratings import ROW, Ratings
+from streamsim.files.source import Source
+from streamsim.files.tables import open_table
+from streamsim.files.values import placeholder
 
-_SHOWN = 5
-_SPOOL_BYTES = 64_000_000
+
+class Target(NamedTuple):
+    """What is known of the space that the ratings are for."""
+
+    precision: Precision
+    choose_decimals: bool
+    repeats_named: bool = False
+    spans: Callable[[float], bool] = lambda _: False
+    """Whether a value lies among the ratings that it has."""
 
 
 @dataclass
 class Reading:
-    """How one file was read."""
+    """How one file was read. Each of its rows is a rating, a repeat, missing or bad."""
 
     file: str
     form: str
     columns: str
+    rows: int = 0
+    """In a matrix, the cells."""
     ratings: int = 0
+    repeats: int = 0
+    """Rows with the user and the item of an earlier one."""
     missing: int = 0
     bad: int = 0
     problems: list[str] = field(default_factory=list)
     """The first few bad rows."""
 
 
-class Ratings:
-    """Checked rows, in order. They wait in a temporary file, so memory holds only their ids."""
-
-    def __init__(
-        self, precision: Precision, choose_decimals: bool, default_ms: int = WHEN_LOGGED
-    ) -> None:
+class Reader:
+    def __init__(self, target: Target, hints: Hints, default_ms: int = WHEN_LOGGED) -> None:
+        self.ratings = Ratings(target.precision)
         self.readings: list[Reading] = []
-        self.count = self.window_ms = 0
-        self._given, self._choose_decimals = precision, choose_decimals
-        self._default_ms = default_ms
-        self._codes: tuple[dict[bytes, int], ...] = ({}, {})
-        self._rated: set[bool] = set()
-        self._spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115  (it goes with this object)
-        self._values = [np.empty(0)]
+        self.values: NDArray[np.float64] = np.empty(0)
+        """Each rating, once."""
+        self.repeats = 0
+        """In all the files together."""
+        self._target, self._hints, self._default_ms = target, hints, default_ms
+        self._rating_names: list[str | None] = []
 
-    def add_files(
-        self, paths: Iterable[Path], hints: Hints, on_progress: Callable[[int], None]
-    ) -> None:
+    def add_files(self, paths: Iterable[Path], on_progress: Callable[[int], None]) -> None:
         for path in paths:
-            name = "standard input" if str(path) == "-" else str(path)
-            with workspace(f"{name}: ") as (database, folder):
-                source = open_file(database, path, folder, hints)
-                self.add(database, source, name, hints, on_progress)
+            with open_file(path, self._hints) as source:
+                self.add(source, name_of(path))
+            on_progress(self.ratings.count)
+
+    def add(self, source: Source, name: str) -> None:
+        layout = find_layout(source, self._hints)
+        self._require_alike(layout.rating_name(source))
+        cells = Cells(source, layout, self._hints)
+        times = f"; times are {cells.times.form}" if cells.times.form else ""
+        reading = Reading(name, source.form, layout.describe(source) + times, missing=cells.blanks)
+        ratings, start = self.ratings, self.ratings.count
+        objections = self._objections(cells.ratings)
+        unfit, used = np.isinf(cells.ratings), np.zeros(len(cells.ratings), bool)
+        unfit[list(objections)] = True
+        codes = [np.full(len(names), -1) for names in cells.names]
+        for coded, missing, bad in cells.chunks(unfit):
+            for row in coded[bad][: SHOWN - len(reading.problems)]:
+                cause = cells.cause(row) or objections[row["rating"]]
+                reading.problems.append(f"{source.unit} {row['place']}: {cause}")
+            reading.missing += int(missing.sum())
+            reading.bad += int(bad.sum())
+            coded = coded.compress(~missing & ~bad)
+            used[coded["rating"]] = True
+            rows = np.empty(len(coded), ROW)
+            for kind in KINDS:
+                names, known = cells.names[kind], ratings.codes[kind]
+                rows[kind.noun] = _recode(coded[kind.noun], names, codes[kind], known)
+            rows["rating"], rows["ms"] = cells.ratings[coded["rating"]], np.nan_to_num(coded["ms"])
+            rows["ms"][np.isnan(coded["ms"])] = self._default_ms
+            ratings.append(rows)
+        self.values = np.union1d(self.values, cells.ratings[used])
+        ratings.files.append(own := range(start, ratings.count))
+        reading.ratings = ratings.count_pairs(own)
+        reading.repeats = len(own) - reading.ratings
+        reading.rows = len(own) + reading.missing + reading.bad
+        self.readings.append(reading)
 
     def require_clean(self, remedy: str) -> None:
         for reading in self.readings:
             if reading.bad:
                 lines = [f"{reading.file} has {reading.bad:,} bad row{'s' * (reading.bad > 1)}:"]
                 lines += reading.problems
-                if reading.bad > _SHOWN:
-                    lines.append(f"and {reading.bad - _SHOWN:,} more")
+                if reading.bad > SHOWN:
+                    lines.append(f"and {reading.bad - SHOWN:,} more")
                 raise InputError("\n  ".join(lines) + f"\n{remedy}")
 
-    @cached_property
-    def values(self) -> NDArray[np.float64]:
-        """Each rating at least once. Like `precision`, it is for when all have been read."""
-        return np.concatenate(self._values)
+    def finish(self) -> Ratings:
+        """Ask about what only all the rows together show, and choose the precision."""
+        ratings, target, self.repeats = self.ratings, self._target, self.readings[0].repeats
+        if len(self.readings) > 1:
+            self.repeats = ratings.count - ratings.count_pairs(range(ratings.count))
+        quantity = next(filter(is_quantity, filter(None, self._rating_names)), None)
+        if self.repeats and quantity and not (target.precision.adds or target.repeats_named):
+            rows = f"{self.repeats:,} of {ratings.count:,} rows"
+            doubt = f"{rows} repeat a user and an item, and {quote(quantity)} may add up"
+            raise DoubtError(doubt, SAY_REPEATS)
+        is_settled = self._hints.missing is not None or target.precision.scale
+        mark = None if is_settled or quantity or target.precision.adds else placeholder(self.values)
+        if mark is not None and not target.spans(mark):
+            others = self.values[self.values != mark]
+            scale = f"the other ratings run from {others[0]:g} to {others[-1]:g}"
+            raise DoubtError(f"{scale}, so {mark} may mean 'not rated'", SAY_MISSING)
+        if target.choose_decimals:
+            ratings.precision = fitted(target.precision, self.values)
+        return ratings
 
-    @cached_property
-    def precision(self) -> Precision:
-        return fitted(self._given, self.values) if self._choose_decimals else self._given
-
-    @cached_property
-    def totals(self) -> list[NDArray[np.void]]:
-        """Those of the users and of the items, with a repeated rating counted each time."""
-        found = [np.zeros(len(codes), TOTALS) for codes in self._codes]
-        for chunk in self.kept_chunks():
-            steps = self.precision.round(chunk["rating"])[0]
-            for kind in KINDS:
-                add_to_totals(found[kind], chunk[kind.noun], steps)
-        return found
-
-    def names(self, kind: Kind) -> list[bytes]:
-        return list(self._codes[kind])
-
-    def files(self) -> list[range]:
-        """The rows of each."""
-        ends = accumulate((reading.ratings for reading in self.readings), initial=0)
-        return list(starmap(range, pairwise(ends)))
-
-    def chunks(self, rows: range | None = None) -> Iterator[NDArray[np.void]]:
-        rows = range(self.count) if rows is None else rows
-        for start in rows[::TABLE_EVENTS]:
-            self._spool.seek(start * ROW.itemsize)
-            size = min(TABLE_EVENTS, rows.stop - start) * ROW.itemsize
-            yield np.frombuffer(self._spool.read(size), ROW)
-
-    def kept_chunks(self) -> Iterator[NDArray[np.void]]:
-        """Of the rows that a window of `window_ms` would keep."""
-        if not self.window_ms:
-            return self.chunks()
-        newest_ms = min(max(int(chunk["ms"].max()) for chunk in self.chunks()), now_ms())
-        return (each[each["ms"] > newest_ms - self.window_ms] for each in self.chunks())
-
-    def digest(self, rows: range) -> bytes:
-        """Of what some rows say, however that was written and whatever was read before them."""
-        digest = sha1(usedforsecurity=False)
-        for chunk in self.chunks(rows):
-            ids = (self._checksums[kind].take(chunk[kind.noun]) for kind in KINDS)
-            for column in *ids, chunk["rating"].copy(), chunk["ms"].copy():
-                digest.update(column.data)
-        return digest.hexdigest().encode()
-
-    @cached_property
-    def _checksums(self) -> list[NDArray[np.uint32]]:
-        return [np.fromiter(map(crc32, codes), np.uint32) for codes in self._codes]
-
-    def tables(self, of: range | None = None) -> Iterator[Events]:
-        names = list(self._codes[0]), list(self._codes[1])
-        for chunk in self.chunks(of):
-            rows = np.empty(len(chunk), EVENT)
-            rows["user"], rows["item"], rows["ms"] = chunk["user"], chunk["item"], chunk["ms"]
-            rows["steps"] = self.precision.column_to_steps(chunk["rating"])
-            yield Events(names, rows).take(slice(None))
-
-    def add(
-        self,
-        database: duckdb.DuckDBPyConnection,
-        source: Source,
-        name: str,
-        hints: Hints,
-        on_progress: Callable[[int], None],
-    ) -> None:
-        if not source.sample:
-            raise InputError("it has no rows of data")
-        layout = find_layout(source, hints.columns)
-        self._require_alike(layout)
-        cells = Cells(database, source, layout, hints)
-        times = f"; times are {cells.time_form}" if cells.time_form else ""
-        reading = Reading(
-            name, source.form, layout.describe(source) + times, bad=len(cells.refused)
-        )
-        self.readings.append(reading)
-        problems = cells.refused[:_SHOWN]
-        codes = [np.full(len(names), -1) for names in cells.ids]
-        for start, rows, missing, bad in cells.chunks(self._default_ms):
-            unfit = self._unfit(rows["rating"], ~missing & ~bad)
-            bad[list(unfit)] = True
-            if len(problems) < 2 * _SHOWN and len(first := np.flatnonzero(bad)[:_SHOWN]):
-                found = zip(first.tolist(), cells.causes((start + first).tolist()), strict=True)
-                problems += [(place, unfit.get(at) or cause) for at, (place, cause) in found]
-            rows = rows.compress(~missing & ~bad)
-            for kind in KINDS:
-                rows[kind.noun] = self._recode(kind, rows[kind.noun], cells.ids[kind], codes[kind])
-            self._values.append(np.unique(rows["rating"]))
-            self._spool.write(rows.tobytes())
-            reading.ratings += len(rows)
-            reading.missing += int(missing.sum())
-            reading.bad += int(bad.sum())
-            self.count += len(rows)
-            on_progress(self.count)
-        reading.problems = [
-            f"{source.unit} {place}: {cause}" for place, cause in sorted(problems)[:_SHOWN]
-        ]
-
-    def _require_alike(self, layout: Layout) -> None:
+    def _require_alike(self, rating_name: str | None) -> None:
         """Rows that count as 1 would replace the real ratings of the same users and items."""
-        self._rated.add(layout.matrix or "rating" in layout.columns)
-        if len(self._rated) > 1:
+        self._rating_names.append(rating_name)
+        if len({name is None for name in self._rating_names}) > 1:
             raise InputError(
                 f"of this file and {self.readings[0].file}, only one has a column of ratings; "
                 "name it with --columns, or load them one at a time"
             )
 
-    def _unfit(self, ratings: NDArray[Any], which: NDArray[Any]) -> dict[int, str]:
-        """Why the space cannot hold some of these ratings, by row."""
-        precision = self._given
-        if self._choose_decimals:  # only the scale is known
+    def _objections(self, values: NDArray[np.float64]) -> dict[int, str]:
+        """Why the space cannot hold some of these ratings, by their index."""
+        precision = self._target.precision
+        if self._target.choose_decimals:  # only the scale is known
             if not precision.scale:
                 return {}
             decimals = most_decimals(np.array(precision.scale))
             precision = Precision(decimals, precision.scale, Rounding.ANY)
-        rows = np.flatnonzero(which)
-        rows = rows[precision.round(ratings[rows])[1]]
-        values, codes = np.unique(ratings[rows], return_inverse=True)
-        causes = list(map(precision.objection, values.tolist()))
-        return {
-            row: cause
-            for row, code in zip(rows.tolist(), codes.tolist(), strict=True)
-            if (cause := causes[code])
-        }
+        finite = np.flatnonzero(np.isfinite(values))
+        doubtful = finite[precision.round(values[finite])[1]].tolist()
+        return {at: cause for at in doubtful if (cause := precision.objection(float(values[at])))}
 
-    def _recode(
-        self, kind: Kind, local: NDArray[Any], names: list[Any], codes: NDArray[Any]
-    ) -> NDArray[Any]:
-        """From one source's numbering to ours, which has only the ids of rows that are kept."""
-        known, used = self._codes[kind], np.flatnonzero(np.bincount(local))
-        new = used[codes[used] < 0]
-        codes[new] = [known.setdefault(names[at], len(known)) for at in new.tolist()]
-        return codes.take(local)
+
+def _recode(local: Any, names: list[Any], codes: Any, known: dict[bytes, int]) -> Any:
+    """From one source's numbering to that of all, which has only the ids of rows that are kept."""
+    used = np.flatnonzero(np.bincount(local))
+    new = used[codes[used] < 0]
+    codes[new] = [known.setdefault(names[at], len(known)) for at in new.tolist()]
+    return codes.take(local)
+
+
+def read_table(table: Any, target: Target, hints: Hints) -> Ratings:
+    """For `rate_many`."""
+    reader = Reader(target, hints)
+    try:
+        if not (source := open_table(table)).sample:
+            return reader.ratings
+        reader.add(source, "the table")
+        reader.require_clean("Rows are counted from 0. Nothing was logged")
+        return reader.finish()
+    except DoubtError as error:
+        raise InputError(error.in_python) from None

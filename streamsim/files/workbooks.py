@@ -10,8 +10,8 @@ from zipfile import BadZipFile, ZipFile
 from streamsim.errors import InputError, quote
 from streamsim.files.header import MOST_TITLE_ROWS
 from streamsim.files.hints import Hints
-from streamsim.files.limits import require_fits_whole
 from streamsim.files.names import names_columns
+from streamsim.files.text import require_fits_whole
 
 _EXACT_DIGITS = 15
 
@@ -45,7 +45,7 @@ def _convert(path: Path, to: Path, hints: Hints) -> str:
 
     def has_header(name: str) -> bool:
         top = sheets[name].to_python(nrows=MOST_TITLE_ROWS)
-        return any(names_columns(row, hints.columns) for row in top)
+        return any(names_columns(row, hints) for row in top)
 
     filled = [name for name, sheet in sheets.items() if sheet.height]
     named = list(filter(has_header, filled))

@@ -34,8 +34,8 @@ def test_load_says_how_it_read_and_loads_nothing_bad(cli, tmp_path):
     assert "line 4: the rating 'lots'" in run("load", *files, expect=2).stderr
     said = run("load", *files, "--skip-bad", "--dry-run").stdout
     assert (
-        "semicolons\n  user = 'User', item = 'Artist', rating = 'Plays'\n  1 rating, 1 missing"
-        in said
+        "semicolons\n  user = 'User', item = 'Artist', rating = 'Plays'\n"
+        "  3 rows read: 1 rating, 1 missing skipped, 1 bad skipped" in said
     )
     assert not run_json("info")["exists"]
     loaded = run_json(
@@ -122,11 +122,12 @@ def test_ratings_that_will_not_fit_are_refused_before_writing(own_server, tmp_pa
 
 
 def test_load_paces_itself(server, tmp_path, monkeypatch):
-    monkeypatch.setattr("streamsim.files.reading.TABLE_EVENTS", 10)
+    monkeypatch.setattr("streamsim.files.ratings.TABLE_EVENTS", 10)
     (tmp_path / "file").write_text("".join(f"{user},{user % 7},1\n" for user in range(200)))
     space = streamsim.connect(server.url, tmp_path.name, max_backlog=40)
     backlogs = []
-    ratings, settings = read_for_new_space([tmp_path / "file"], {}, Hints(), False)
+    reader, settings = read_for_new_space([tmp_path / "file"], {}, Hints(), False)
+    ratings = reader.ratings
     space.wait(
         space.loader().log(ratings, settings, lambda _: backlogs.append(space.info()["backlog"]))
     )

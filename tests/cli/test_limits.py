@@ -27,7 +27,7 @@ def file(tmp_path):
 @pytest.fixture
 def small_limits(monkeypatch):
     """Each limit is a thousandth of its size, so that going past it is cheap."""
-    monkeypatch.setattr("streamsim.files.limits._MB", 1000)
+    monkeypatch.setattr("streamsim.files.text.MB", 1000)
 
 
 def refusal_within_2_gb(*arguments):
@@ -64,8 +64,8 @@ def test_a_small_workbook_whose_cells_do_not_fit(file):
 
 @pytest.mark.parametrize("command", ["load", "estimate", "evaluate", "label"])
 def test_a_long_line_is_not_dropped_in_silence(file, command):
-    file.write_bytes(CSV + b"1," + b"a" * 9 * MB + b",3\n2,2,2\n")
-    assert "a line of over 8 MB" in run(command, file, expect=2).stderr
+    file.write_bytes(CSV + b"1," + b"a" * 33 * MB + b",3\n2,2,2\n")
+    assert "a line of over 32 MB" in run(command, file, expect=2).stderr
 
 
 def test_a_shorter_one_is_a_bad_row(file):
@@ -106,7 +106,7 @@ def test_an_endless_document(small_limits, file, pack):
 def test_short_lines_have_no_limit(small_limits, end):
     text = CSV + b"%s,1,3\n" % (b"u" * 100) * 20_000
     assert len(text) > 2 * MB
-    assert "20,400 ratings" in run("load", "-", "--dry-run", stdin=text.replace(b"\n", end)).stdout
+    assert "20,400 rows" in run("load", "-", "--dry-run", stdin=text.replace(b"\n", end)).stdout
 
 
 def test_a_large_document_of_short_lines(small_limits, file):

@@ -103,7 +103,7 @@ def test_a_long_load_writes_no_pair_that_it_takes_out_again(own_server, tmp_path
         batches.append((plan.state.ratings, own_server.client.keys("*:b:*")))
 
     monkeypatch.setattr(Stages, "write", watched)
-    monkeypatch.setattr("streamsim.files.reading.TABLE_EVENTS", 1000)
+    monkeypatch.setattr("streamsim.files.ratings.TABLE_EVENTS", 1000)
     monkeypatch.setattr("streamsim.events.table.TABLE_EVENTS", 1000)
     monkeypatch.setattr("streamsim.client.waiting.Tuning", lambda: Tuning(batch_events=1000))
     (tmp_path / "file").write_text("".join(f"{user},viral,1\n" for user in range(6000)))

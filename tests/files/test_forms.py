@@ -11,7 +11,7 @@ import pytest
 from streamsim import InputError
 from streamsim.events.precision import Precision
 from streamsim.files.hints import Hints
-from streamsim.files.reading import Ratings
+from streamsim.files.reading import Reader, Target
 
 ROWS = [
     ("Zoë", "0132", 4.5),
@@ -41,9 +41,10 @@ def read(tmp_path):
             content(path)
         else:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        ratings = Ratings(Precision(4), choose_decimals=True)
-        ratings.add_files([path], Hints(**hints), lambda _: None)
-        ratings.require_clean("")
+        reader = Reader(Target(Precision(4), choose_decimals=True), Hints(**hints))
+        reader.add_files([path], lambda _: None)
+        reader.require_clean("")
+        ratings = reader.finish()
         return [
             (
                 table.names[0][user].decode(),
@@ -166,6 +167,10 @@ def test_times(read, time):
     assert read(f"user,item,rating,date\na,b,1,{time}\n")[0][3] == TIME.timestamp() * 1000
 
 
+def test_a_spreadsheets_time_of_day(read):
+    assert read("user,item,timestamp\na,b,43904.5\n")[0][3] == TIME.timestamp() * 1000 + 43_200_000
+
+
 def test_a_time_is_never_a_rating(read):
     for header, time in (
         ("", "1584144000"),
@@ -203,7 +208,7 @@ def test_ids(read):
 @pytest.mark.parametrize("plain_rows", [0, 20])
 def test_a_block_may_end_inside_a_character(read, monkeypatch, encoding, plain_rows):
     content = "user,item,rating\n" + "1,2,3\n" * plain_rows + f"{'€' * 50},é,3\n"
-    monkeypatch.setattr("streamsim.files.opening._BLOCK_BYTES", 64)
+    monkeypatch.setattr("streamsim.files.opening._START_BYTES", 64)
     assert read(content.encode(encoding))[-1][:2] == ("€" * 50, "é")
 
 
@@ -255,7 +260,7 @@ def test_what_is_ambiguous_is_asked_about(read, content, message, hints, row):
         (text() + "dee,5,4,5\n", "line 7: it has too many"),
         ("a,b,4,5\na,c,3,0\n", "decimal comma"),
         (text() + '"de"e,5,1\ndee,5,inf\n', "line 7: a quote.*\n.*line 8: the rating 'inf'"),
-        ('user,item,rating,note\na,b,1,"open\nc,d,2,x\n', "line 2 opens a quote"),
+        ('user,item,rating,note\na,b,1,"open\nc,d,2,x\n', "line 2: it opens a quote"),
         (text() + "dee,9.78E+12,1\n", "line 7: .*lost digits"),
         (text() + "dee,5,1e-30\n", "would change 1e-30 by more than 1%"),
         (

@@ -40,7 +40,7 @@ def test_a_code_above_numbers_is_not_a_header(read, below):
 )
 def test_words_above_numbers_are_asked_about(read, id, label, below):
     content = f"{id},{label}\n{below}"
-    with pytest.raises(InputError, match=f"{label}.*--header or --no-header"):
+    with pytest.raises(InputError, match=f"(?s){label}.*--header or --no-header"):
         read(content)
     assert read(content, header=False) == {id: label} | read(below)
     assert read(content, header=True) == read(below)

@@ -33,8 +33,8 @@ def run(scale: float, durable: bool) -> Iterator[Result]:
 
 
 def _on_file(redis: server.Server, name: str, path: Path) -> Iterator[Result]:
-    ratings, settings = read_for_new_space([path], {}, Hints(), False)
-    train, test, _ = split(Events.concat(list(ratings.tables())), 0.2, "time")
+    reader, settings = read_for_new_space([path], {}, Hints(), False)
+    train, test, _ = split(Events.concat(list(reader.ratings.tables())), 0.2, "time")
     ours = {}
     for compare in TARGETS:
         with streamsim.connect(redis.url, **asdict(replace(settings, compare=compare))) as space:

@@ -41,10 +41,11 @@ def evaluate(
     if by and not changes.get("compare"):
         changes["compare"] = choice("by", by, ("users", "items"))
     files = [file, test] if test else [file]
-    ratings, settings = read_for_new_space(files, changes, hints, skip_bad)
+    reader, settings = read_for_new_space(files, changes, hints, skip_bad)
+    ratings = reader.ratings
     events = Events.concat(list(ratings.tables()))
     if test:
-        in_first = ratings.readings[0].ratings
+        in_first = len(ratings.files[0])
         train, held = events.take(slice(in_first)), events.take(slice(in_first, None))
         split = "file"
     else:

@@ -1,4 +1,4 @@
-"""Commands that set a space up and fill it from files. DuckDB is loaded only when one runs."""
+"""Commands that set a space up and fill it from files."""
 
 import time
 from dataclasses import asdict, replace
@@ -13,6 +13,7 @@ from streamsim.cli.advice import warn_if_behind
 from streamsim.cli.options import SkipBad, Wait
 from streamsim.cli.output import Report, Table, counted, describe, note, progress, size
 from streamsim.client.space import Space
+from streamsim.errors import quote
 from streamsim.events.settings import Requested
 from streamsim.events.times import EARLIEST_MS, now_ms, to_ms
 from streamsim.files.hints import Hints
@@ -43,15 +44,14 @@ def load(
     wait: Wait = True,
 ) -> Report:
     """Log files of ratings, and wait until they are visible."""
-    from streamsim.cli.files import how_read, read, require_few_ids, require_room
+    from streamsim.cli.files import case_twins, how_read, read, require_few_ids, require_room
     from streamsim.files.estimate import memory_bytes
 
     started, loader = time.monotonic(), space.loader()
     if wait and not dry_run:
         loader.prepare()
-    precision, choose_decimals = loader.precision()
-    default_ms = to_ms(timestamp, now_ms())
-    ratings = read(files, precision, choose_decimals, hints, skip_bad, default_ms)
+    reader = read(files, loader.target(), hints, skip_bad, to_ms(timestamp, now_ms()))
+    ratings, readings = reader.ratings, reader.readings
     chosen = replace(space.settings, decimals=ratings.precision.decimals)
     ratings.window_ms = chosen.window_ms
     require_few_ids(ratings)
@@ -61,22 +61,31 @@ def load(
     if erased := loader.count_erased(ratings):
         note(f"note: rows from before an erasure are left out, for {counted(erased, 'id')}")
 
-    readings = ratings.readings
+    twins, distinct = case_twins(ratings), ratings.count - reader.repeats
     result = {
-        "ratings": ratings.count,
+        "rows": sum(reading.rows for reading in readings),
+        "ratings": distinct,
+        "repeats": reader.repeats,
         "missing": sum(reading.missing for reading in readings),
         "bad": sum(reading.bad for reading in readings),
         "decimals": chosen.decimals,
+        "differ_only_in_case": {plural: sum(map(len, ids)) for plural, ids in twins.items()},
         "files": list(map(asdict, readings)),
     }
-    how = how_read(ratings, chosen)
+    how = how_read(reader, chosen)
+    for plural, groups in twins.items():
+        if groups:
+            how.append(
+                f"{sum(map(len, groups)):,} {plural} differ only in letter case, such as "
+                f"{' and '.join(map(quote, groups[0][:2]))}. They are kept apart."
+            )
 
     def what(count: int) -> str:
         return f"{counted(count, 'rating')} into {space.name!r}"
 
     if dry_run:
         needed = size(memory_bytes(ratings, chosen, loader.foresee(ratings, chosen)))
-        return Report(result, *how, f"Would load {what(ratings.count)}, taking about {needed}.")
+        return Report(result, *how, f"Would load {what(distinct)}, taking about {needed}.")
 
     with loader.announcing(ratings, chosen):
         before = loader.count_duplicates()
@@ -87,11 +96,13 @@ def load(
                 space.wait(position)
     skipped = min(ratings.count, loader.count_duplicates() - before)
     seconds = time.monotonic() - started
-    done = f"{'Loaded' if wait else 'Logged'} {what(ratings.count - skipped)}"
+    done = f"{'Loaded' if wait else 'Logged'} {what(min(distinct, ratings.count - skipped))}"
     said = [f"{done} in {seconds:.1f} s, comparing {chosen.compare}."]
     if skipped:
         said.append(f"Skipped {skipped:,} that were loaded before; pass --again to apply them.")
-    if wait and (info := space.info())["cutoff"] is not None:
+    if wait and (info := space.info())["cutoff"] is None and info["ratings"] != distinct:
+        said.append(f"The space now has {counted(info['ratings'], 'rating')}.")
+    elif wait and info["cutoff"] is not None:
         cutoff = datetime(1970, 1, 1) + timedelta(seconds=max(info["cutoff"], EARLIEST_MS / 1000))
         said.append(
             f"The space keeps {counted(info['ratings'], 'rating')}. Rows from before its cutoff, "
@@ -106,8 +117,8 @@ def estimate(changes: Requested, hints: Hints, files: Files, skip_bad: SkipBad =
     from streamsim.cli.files import how_read, read_for_new_space
     from streamsim.files.estimate import Cost, estimate
 
-    ratings, settings = read_for_new_space(files, changes, hints, skip_bad)
-    cost = estimate(ratings, settings)
+    reader, settings = read_for_new_space(files, changes, hints, skip_bad)
+    cost = estimate(reader.ratings, settings)
     users, items = cost.users, cost.items
     both = Cost(*map(add, users, items))._replace(
         memory_bytes=cost.both_bytes, least_bytes=cost.both_least_bytes
@@ -117,7 +128,7 @@ def estimate(changes: Requested, hints: Hints, files: Files, skip_bad: SkipBad =
         for name, each in {"users": users, "items": items, "both": both}.items()
     ]
     table = Table(["compare", "pairs", "wide", "memory", "least memory", "largest fan-out"], rows)
-    return Report(cost, *how_read(ratings, settings), "", table)
+    return Report(cost, *how_read(reader, settings), "", table)
 
 
 def label(
