@@ -30,7 +30,7 @@ def write(cli, tmp_path, monkeypatch):
     ],
 )
 def test_a_catalogue_is_not_ratings(write, text):
-    assert "seems to describe" in run("load", write("more.csv", text), expect=2).stderr
+    assert "seems to list" in run("load", write("more.csv", text), expect=2).stderr
     assert not run_json("info")["exists"]
 
 
