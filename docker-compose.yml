@@ -28,7 +28,7 @@ services:
 
   worker:
     <<: *streamsim
-    command: [worker]
+    command: [worker, --all-spaces]
 
   api:
     <<: *streamsim

@@ -8,10 +8,13 @@
 0.9449
 """
 
-from streamsim.client.space import Space, connect
+from importlib import import_module
+
+from streamsim.client.space import Space, connect, spaces
 from streamsim.client.worker import Worker
 from streamsim.errors import InputError, RetryableError, StreamsimError
 from streamsim.measures.sequences import pearson
+from streamsim.query.matrix import Matrix
 from streamsim.query.neighbors import Neighbor
 from streamsim.query.pairs import Similarity, Stats
 from streamsim.query.popular import Popular
@@ -21,6 +24,7 @@ from streamsim.query.related import Related
 
 __all__ = [
     "InputError",
+    "Matrix",
     "Neighbor",
     "Popular",
     "Prediction",
@@ -34,4 +38,12 @@ __all__ = [
     "Worker",
     "connect",
     "pearson",
+    "spaces",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """`streamsim.aio` is loaded when it is first used."""
+    if name == "aio":
+        return import_module("streamsim.aio")
+    raise AttributeError(f"module 'streamsim' has no attribute {name!r}")

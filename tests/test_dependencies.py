@@ -14,7 +14,8 @@ ROOT = Path(__file__).parents[1]
 
 def declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    lines = project["dependencies"] + project["optional-dependencies"]["kafka"]
+    extras = project["optional-dependencies"]
+    lines = project["dependencies"] + extras["kafka"] + extras["pandas"]
     return {canonicalize_name(each.name): each.specifier for each in map(Requirement, lines)}
 
 

@@ -16,9 +16,11 @@ def side(space: Space, items: bool | None) -> Side:
 
 def warn_if_behind(space: Space) -> None:
     state = space.info()
-    if state["backlog"] and not state["workers"]:
+    if state["backlog"] and not state["workers"] and not state["worker_starting"]:
         waiting = counted(state["backlog"], "event")
-        note(f"note: {waiting} not applied yet; run `streamsim worker --burst`")
+        note(
+            f"note: {waiting} not applied yet; run `streamsim worker --burst --space {space.name}`"
+        )
     elif not state["exists"]:
         where = state["server"]
         note(f"note: there is no space {space.name!r} at {where}; check --space and --url")

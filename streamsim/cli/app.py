@@ -11,13 +11,13 @@ COMMANDS = {
     "demo": ["demo"],
     "loading": ["create", "load", "estimate", "label"],
     "writes": ["rate", "unrate", "expire"],
-    "lookups": ["similarity", "stats", "explain", "watch", "neighbors", "ratings"],
+    "lookups": ["similarity", "stats", "explain", "watch", "neighbors", "matrix", "ratings"],
     "recommendations": ["predict", "recommend", "related", "popular"],
     "hiding": ["hide", "unhide"],
     "evaluate": ["evaluate"],
     "export": ["export"],
     "running": ["worker", "serve", "consume"],
-    "inspection": ["info", "rejected", "verify"],
+    "inspection": ["spaces", "info", "rejected", "verify"],
     "maintenance": ["erase", "rebuild", "backup", "restore", "drop", "stop"],
 }
 """The functions in each module of `commands`, in the order that --help lists them."""

@@ -4,6 +4,7 @@ A function's parameters are its own arguments and options, except for these, whi
 
     url       where the space is
     space     the open space
+    spaces    the open spaces, if --space may be repeated
     settings  the settings named on the command line, which the space must agree with
     changes   the same, which it need not
     hints     what is said there about how to read files
@@ -29,7 +30,7 @@ from streamsim.files.hints import Hints
 
 _T = TypeVar("_T")
 
-_FILLED_IN = {"url", "space", "settings", "changes", "hints"}
+_FILLED_IN = {"url", "space", "spaces", "settings", "changes", "hints"}
 
 
 class Command:
@@ -38,6 +39,9 @@ class Command:
         self._function = function
         self._wanted = _FILLED_IN & declared.parameters.keys()
         self._own = [p for p in declared.parameters.values() if p.name not in _FILLED_IN]
+        self._place: Callable[..., tuple[Any, Any]] = (
+            _places if "spaces" in self._wanted else _place
+        )
         self._reports = declared.return_annotation is Report
         self._takes_settings = bool(self._wanted & {"settings", "changes"})
         self._takes_negatives = any(p.annotation is SignedNumber for p in self._own)
@@ -61,7 +65,7 @@ class Command:
             (_hints, "hints" in self._wanted),
             (_rating_hints, "hints" in self._wanted and self._takes_settings),
             (_settings, self._takes_settings),
-            (_place, True),
+            (self._place, True),
             (_as_json, self._reports),
         ]
         parameters = list(self._own)
@@ -79,7 +83,7 @@ class Command:
             report.print(_read(_as_json, given))
 
     def _fill_in(self, given: dict[str, Any]) -> dict[str, Any]:
-        url, space = _read(_place, given)
+        url, space = _read(self._place, given)
         filled: dict[str, Any] = {"url": url}
         if self._takes_settings:
             filled["settings"] = filled["changes"] = _read(_settings, given)
@@ -89,6 +93,9 @@ class Command:
         if "space" in self._wanted:
             required = filled["settings"] if "settings" in self._wanted else {}
             filled["space"] = connect(url, space, **required)
+        if "spaces" in self._wanted:
+            first = connect(url, space[0], **filled["settings"])
+            filled["spaces"] = [first, *(first.beside(n, **filled["settings"]) for n in space[1:])]
         return {name: filled[name] for name in self._wanted}
 
 
@@ -97,11 +104,23 @@ def _read(group: Callable[..., _T], given: dict[str, Any]) -> _T:
     return group(**{name: given[name] for name in signature(group).parameters})
 
 
-def _place(
-    url: Annotated[
-        str | None,
-        Option(help="A Redis URL, or a folder for a private server.", envvar="STREAMSIM_URL"),
+_Url = Annotated[
+    str | None,
+    Option(help="A Redis URL, or a folder for a private server.", envvar="STREAMSIM_URL"),
+]
+
+
+def _places(
+    url: _Url = None,
+    space: Annotated[
+        list[str] | None, Option(help="A space's name. May be repeated.", envvar="STREAMSIM_SPACE")
     ] = None,
+) -> tuple[str | None, list[str]]:
+    return url, list(dict.fromkeys(space or ["default"]))
+
+
+def _place(
+    url: _Url = None,
     space: Annotated[
         str, Option(help="The data set's name.", envvar="STREAMSIM_SPACE")
     ] = "default",

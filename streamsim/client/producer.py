@@ -50,7 +50,7 @@ class Producer:
     """Checks an event before it creates the space, so that a refused one fixes no settings."""
 
     def __init__(self, catalog: Catalog, max_backlog: int) -> None:
-        self._max_backlog = max_backlog
+        self.max_backlog = max_backlog
         self._room = 0
         self._catalog = catalog
         self._log = Log(catalog)
@@ -106,7 +106,7 @@ class Producer:
         """Log any number of checked tables, calling `wait` whenever the backlog grows long."""
 
         def paced() -> Iterator[Part]:
-            limit, unchecked = min(self._max_backlog // 2, Tuning.batch_events), 0
+            limit, unchecked = min(self.max_backlog // 2, Tuning.batch_events), 0
             for table, key in parts:
                 if unchecked + len(table.rows) > limit or not unchecked:
                     if self._backlog(self._catalog.ensure()) + len(table.rows) > limit // 2:
@@ -142,17 +142,17 @@ class Producer:
         definition = self._catalog.ensure(settings)
         waiting = self._require_short_backlog(definition)
         fitting = events_that_fit(self._catalog, definition, waiting, tables)
-        self._room = int(min(self._max_backlog - waiting, fitting))
+        self._room = int(min(self.max_backlog - waiting, fitting))
         until = time.monotonic() + _RECHECK_SECONDS
         self._admitted = _Admission(until, definition, self._catalog.precision(definition))
         return definition
 
     def _require_short_backlog(self, definition: Definition) -> int:
         waiting = self._backlog(definition)
-        if waiting >= self._max_backlog:
+        if waiting >= self.max_backlog:
             raise OverloadedError(
                 f"{waiting:,} events are waiting to be applied, and the limit is "
-                f"{self._max_backlog:,}. Call wait() or start `streamsim worker`, then try again"
+                f"{self.max_backlog:,}. Call wait() or start `streamsim worker`, then try again"
             )
         return waiting
 

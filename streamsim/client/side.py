@@ -10,6 +10,8 @@ from streamsim.events.times import Duration, to_seconds
 from streamsim.query import pairs as pair_queries
 from streamsim.query import ratings
 from streamsim.query.explain import Explanation, explain
+from streamsim.query.holdings import Holdings, holdings
+from streamsim.query.matrix import Matrix, matrix
 from streamsim.query.neighbors import SHRINKAGE, Neighbor, neighbors, usual_metric
 from streamsim.query.pairs import Similarity, Stats
 from streamsim.query.popular import Popular, popular
@@ -59,6 +61,14 @@ class Side:
     def ratings(self, id: Id) -> dict[str, float]:
         """The ratings that a user has given, or an item has received."""
         return self._run(ratings.ratings_of, self.kind, to_name(id))
+
+    def export(self, id: Id) -> Holdings:
+        """All that is held about one of them, as for a person who asks for their data."""
+        return self._run(holdings, self.kind, to_name(id))
+
+    def matrix(self, ids: Ids = None, metric: str = "pearson", min_overlap: int = 1) -> Matrix:
+        """Every pair of some ids, by default of all, like `DataFrame.corr`."""
+        return self._run(matrix, self.kind, to_names(ids), Comparison.of(metric, min_overlap))
 
     def explain(self, a: Id, b: Id) -> Explanation:
         """The shared ratings, and the working from them to Pearson's r. Print it for a table."""

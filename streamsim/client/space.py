@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -27,6 +28,7 @@ from streamsim.query.recommend import Everyone, Recommendation, Wanted, recommen
 from streamsim.query.view import Viewer
 from streamsim.store import health, rejections, scrubbing
 from streamsim.store.catalog import Catalog
+from streamsim.store.directory import Directory
 from streamsim.store.dropping import drop
 from streamsim.store.log import Log
 from streamsim.store.servers import open_server
@@ -59,6 +61,12 @@ def connect(
     return Space(catalog, whole("max_backlog", max_backlog, 1))
 
 
+def spaces(url: Url = None) -> list[str]:
+    """The names of the spaces on a server, in order."""
+    with closing(open_server(url)) as server:
+        return Directory(server).existing()
+
+
 def _ignore(_: int) -> None:
     pass
 
@@ -78,6 +86,7 @@ class Space:
         self._catalog = catalog
         self._producer = Producer(catalog, max_backlog)
         self._waiter = Waiter(catalog)
+        self._directory = Directory(catalog.server)
 
     def __enter__(self) -> Self:
         return self
@@ -110,9 +119,17 @@ class Space:
         if definition := self._catalog.read():
             self._catalog.require_whole(definition)
 
-    def beside(self, name: str) -> "Space":
+    def beside(self, name: str, **settings: Unpack[Requested]) -> "Space":
         """Another space on the same server, which shares these connections."""
-        return Space(Catalog(self._catalog.server, name, {}))
+        return Space(Catalog(self._catalog.server, name, settings))
+
+    def spaces(self) -> list[str]:
+        """The names of all on this server. One that plain XADD has just begun may be missing."""
+        return self._directory.existing()
+
+    def expect_worker(self) -> None:
+        """Have `info` say that a worker is starting, until its process can say so itself."""
+        self._catalog.expect_worker()
 
     def create(self) -> Settings:
         """Fix the settings now. Harmless if the space exists with the same ones."""
@@ -239,6 +256,8 @@ class Space:
         `ratings={item: rating}` is a cart, of that user or of a visitor, and is not stored.
         `include_rated` lets the user's own items come again, as for repurchases.
         """
+        if metric is not None and measure_named(metric).on_ranks:
+            raise InputError(f"{metric} cannot choose neighbours for a list; use pearson")
         wanted = Wanted(
             None if user is None else to_name(user),
             {} if ratings is None else ratings,

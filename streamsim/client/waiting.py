@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from streamsim.engine.tuning import Tuning
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from streamsim.engine.protocol.consumer import Consumer
 
 _BLOCK_MS = 100
+_GRACE_SECONDS = 1.0  # for a worker of many spaces to wake to this one
 
 
 def _load_numba() -> None:
@@ -62,7 +64,8 @@ class Waiter:
                     "Wait again, and check that `streamsim worker` is running"
                 )
 
-        while not self._reached(goal, apply, timeout != 0, check_time):
+        grace_end = time.monotonic() + (_GRACE_SECONDS if timeout != 0 else 0)
+        while not self._reached(goal, apply, timeout != 0, grace_end, check_time):
             check_time()
             if timeout is None and (problem := self._unlogged(target)):
                 raise InputError(problem)
@@ -93,7 +96,12 @@ class Waiter:
         )
 
     def _reached(
-        self, goal: tuple[int, int], apply: bool, patient: bool, check_time: Callable[[], None]
+        self,
+        goal: tuple[int, int],
+        apply: bool,
+        patient: bool,
+        grace_end: float,
+        check_time: Callable[[], None],
     ) -> bool:
         """Make one round of the shards."""
         if goal == order(START):
@@ -103,7 +111,7 @@ class Waiter:
             return True
         definition = self._definition = self._definition or self._catalog.read()
         if definition is None and (not apply or self._log.extent().last == START):
-            time.sleep(_BLOCK_MS / 1000)
+            self._catalog.link.pause(_BLOCK_MS / 1000)
             return False
         definition = definition or self._catalog.ensure()
         reached = True
@@ -122,8 +130,12 @@ class Waiter:
                 continue
             if progress.held:
                 reached = False
+            elif apply and time.monotonic() < grace_end and self._catalog.workers.alive():
+                self._worker_seen, reached = True, False
             elif apply:
-                reached &= self._apply(definition, shard, goal, check_time)
+                reached &= shard.link.apart(
+                    partial(self._apply, definition, shard, goal, check_time)
+                )
             else:
                 self._log.check(shard)  # that may be why there is no worker
                 reached = False

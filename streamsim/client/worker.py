@@ -1,4 +1,8 @@
-"""The background worker: it claims its share of the shards, and runs a thread for each."""
+"""The background worker, for one space or for many.
+
+The space that was named first is always awake. Any other has threads only while it has events. The
+rest of the time, one thread watches all their logs.
+"""
 
 import logging
 import os
@@ -7,191 +11,198 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from secrets import token_hex
-from typing import TYPE_CHECKING, NamedTuple
 
+from streamsim.client.duty import Applied, Duty, Post
+from streamsim.client.space import Space
 from streamsim.engine.tuning import Tuning
-from streamsim.errors import BusyError, RetryableError
-from streamsim.format.definition import Definition
-from streamsim.format.positions import START, order
-from streamsim.format.state import Halt
-from streamsim.store.lease import LeaseLostError
-from streamsim.store.log import Log
-from streamsim.store.shard import Shard
-from streamsim.store.witness import Witness
-
-if TYPE_CHECKING:
-    from streamsim.client.space import Space
-    from streamsim.engine.protocol.consumer import Turn
+from streamsim.errors import BusyError, RetryableError, StreamsimError
+from streamsim.store import directory
+from streamsim.store.catalog import Catalog
 
 log = logging.getLogger("streamsim")
 
-_TICK_SECONDS = 0.25
-_HEARTBEAT_SECONDS = 0.75
-_CALM_SECONDS = 5.0  # after this long, the same trouble is news again
+_WATCH_MS = 50
+_LOOK_SECONDS = 0.5  # for new spaces
+_ASLEEP_LIFE_MS, _ASLEEP_HEARTBEAT_SECONDS = 15_000, 5
+_VISIT_SECONDS = 30  # a space is woken this often, to trim its log and to give memory back
+_RETRY_SECONDS = 5
+_MOST_LINGERING, _LINGER_SECONDS = 4, 10
+_WARM_SECONDS = 300
 
 
-class Applied(NamedTuple):
-    """What one batch did to one shard."""
+@dataclass
+class _Charge:
+    """A space in the worker's care."""
 
-    shard: int
-    events: int
-    rejected: int
-    seconds: float
+    duty: Duty
+    thread: threading.Thread | None = None
+    visit_at: float = 0
+    heartbeat_at: float = 0
+    watched: bool = False
+    """It is asleep, and was in order when it fell asleep."""
+    gone: bool = False
+    failure: str = ""
 
-
-class _Task(NamedTuple):
-    thread: threading.Thread
-    stop: threading.Event
+    @property
+    def awake(self) -> bool:
+        return self.thread is not None and self.thread.is_alive()
 
 
 class Worker:
-    """Applies a space's log. Any number may run: they share the shards, and the rest stand by."""
+    """Applies the logs of some spaces on one server, or with `all_spaces` of all that it has.
+
+    Any number may run: they share each space's shards, and the rest stand by.
+    """
 
     def __init__(
         self,
-        space: "Space",
-        *,
+        space: Space,
+        *more: Space,
+        all_spaces: bool = False,
         tuning: Tuning | None = None,
         on_batch: Callable[[Applied], None] | None = None,
     ) -> None:
-        self._catalog = space._catalog
-        self._log = Log(self._catalog)
-        self._tuning = tuning or Tuning()
-        self._on_batch = on_batch
-        self._name = f"{socket.gethostname()}:{os.getpid()}:{token_hex(2)}"
-        self._witness = Witness(self._catalog, self._name)
-        self._stopping = threading.Event()
-        self._tasks: dict[tuple[str, int], _Task] = {}
+        name = f"{socket.gethostname()}:{os.getpid()}:{token_hex(2)}"
+        large_batches = threading.Semaphore(os.cpu_count() or 1)
+        self._post = Post(name, tuning or Tuning(), on_batch, threading.Event(), large_batches)
+        self._named = {each.name: each._catalog for each in (space, *more)}
+        self._first = space._catalog
+        self._all_spaces = all_spaces
+        self._directory = directory.Directory(self._first.server)
+        self._found: list[str] = []
+        self._charges: dict[str, _Charge] = {}
         self._failure: BaseException | None = None
-        self._last_warning = ""
 
     def run(self, *, burst: bool = False) -> None:
-        """Work until `stop` is called, or with `burst` until the log has been applied.
+        """Work until `stop` is called, or with `burst` until the logs have been applied.
 
-        An absent or full Redis is waited for, except in a burst. Any other error ends the run.
+        An absent or full Redis is waited for, except in a burst. Any other error ends the run,
+        unless there are several spaces. Then it is logged, and holds up only its own.
         """
         from streamsim.engine.warmup import warm_up
 
         # A wrong URL or setting is reported at once. With no settings, the first write fixes them.
-        with suppress(BusyError):
-            if self._catalog.read() is None and self._catalog.requested:
-                self._catalog.ensure()
-        warm_up()
-        self._burst = burst
-        next_heartbeat = 0.0
+        for catalog in self._named.values():
+            with suppress(BusyError):
+                if catalog.read() is None and catalog.requested:
+                    catalog.ensure()
+        with self._first.starting_worker(self._post.name):
+            warm_up()
+        if self._all_spaces or len(self._named) > 1:
+            self._run_many(burst)
+            return
+        duty = Duty(self._first, self._post)
+        log.info("applying the log of %r", self._first.name)
         try:
-            while not self._stopping.is_set():
-                try:
-                    definition = self._definition()
-                    serving = {generation for generation, _ in self._tasks}
-                    if definition is None:
-                        self._keep_only(set())
-                    elif time.monotonic() > next_heartbeat or serving != {definition.generation}:
-                        self._share_out(definition)
-                        next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
-                    if burst and self._caught_up(definition):
-                        break
-                except RetryableError as error:
-                    self._endure(error)
-                self._stopping.wait(_TICK_SECONDS / 10 if burst else _TICK_SECONDS)
+            duty.work(burst)
         finally:
-            self._keep_only(set())
-            self._catalog.workers.leave(self._name)
-        if self._failure:
-            raise self._failure
+            duty.leave()
 
     def stop(self) -> None:
         """Make `run` return once the batches in hand are written."""
-        self._stopping.set()
+        self._post.stopping.set()
 
-    def _definition(self) -> Definition | None:
-        """Raises after a loss. Events that were logged by plain XADD create the space too."""
-        from streamsim.operations import losses
-
-        stored = self._catalog.read_unchecked()
-        if lost := self._witness.lost_space(stored):
-            self._keep_only(set())
-            losses.record_lost_space(self._catalog, lost, self._tuning)
-        if stored and self._witness.lost_events():
-            losses.halt(self._catalog, Halt.LOG_LOST)
-        if stored is None and self._log.extent().last != START:
-            return self._catalog.ensure()
-        if stored and self._catalog.update_format(stored):
-            return self._definition()
-        return stored and self._catalog.read()
-
-    def _caught_up(self, definition: Definition | None) -> bool:
-        last = order(self._log.extent().last)
-        shards = self._catalog.shards(definition) if definition else []
-        for shard in shards:
-            self._log.check(shard)
-        return all(order(shard.read_state().position) >= last for shard in shards)
-
-    def _share_out(self, definition: Definition) -> None:
-        """Every worker derives the same division from the list of those alive.
-
-        With no more workers than shards, each takes every nth. Otherwise several go for the
-        same shard, whose lease settles it, so that a newcomer does not unseat a warm worker.
-        """
-        shards = self._catalog.shards(definition)
-        self._catalog.require_whole(definition)
-        names = self._witness.register(definition)
-        rank = names.index(self._name) if self._name in names else 0
-        mine = shards[rank % len(shards) :: len(names) or 1]
-        self._keep_only({(definition.generation, shard.index) for shard in mine})
-        tuning = self._tuning.shared_by(len(mine))
-        for shard in mine:
-            if (definition.generation, shard.index) not in self._tasks:
-                stop = threading.Event()
-                thread = threading.Thread(
-                    target=self._serve, args=(definition, shard, tuning, stop), daemon=True
-                )
-                self._tasks[definition.generation, shard.index] = _Task(thread, stop)
-                thread.start()
-
-    def _keep_only(self, wanted: set[tuple[str, int]]) -> None:
-        leaving = [self._tasks.pop(key) for key in self._tasks.keys() - wanted]
-        for task in leaving:
-            task.stop.set()
-        for task in leaving:
-            task.thread.join()
-
-    def _serve(
-        self, definition: Definition, shard: Shard, tuning: Tuning, stop: threading.Event
-    ) -> None:
-        from streamsim.engine.protocol.consumer import Consumer
-
-        consumer = Consumer(self._catalog, definition, shard, tuning, self._witness.furthest)
+    def _run_many(self, burst: bool) -> None:
+        stopping = self._post.stopping
+        if burst:
+            self._found = self._directory.names() if self._all_spaces else []
+            self._adopt()
+            for charge in self._charges.values():
+                self._spell(charge, burst=True)
+                charge.duty.leave()
+        elif self._all_spaces:
+            threading.Thread(target=self._look_for_spaces, daemon=True).start()
         try:
-            while not stop.is_set():
+            while not burst and not stopping.is_set():
+                self._adopt()
                 try:
-                    with consumer.turn() as turn:
-                        if turn:
-                            self._consume(turn, shard, stop)
-                except LeaseLostError as error:
-                    log.warning("left shard %d: %s", shard.index, error)
-                except RetryableError as error:
-                    self._endure(error)
-                stop.wait(_TICK_SECONDS)
-        except BaseException as error:
-            self._failure = error
+                    self._wake_those_due()
+                except StreamsimError:  # each space finds out for itself what is wrong
+                    for charge in self._charges.values():
+                        charge.watched, charge.visit_at = False, 0
+                    stopping.wait(1)
+                self._share_cache()
+        finally:
             self.stop()
+            for charge in self._charges.values():
+                if charge.thread:
+                    charge.thread.join()
+                    charge.duty.leave()
+        if self._failure:
+            raise self._failure
 
-    def _consume(self, turn: "Turn", shard: Shard, stop: threading.Event) -> None:
-        log.info("applying shard %d of %r", shard.index, self._catalog.name)
-        began = time.monotonic()
-        while not stop.is_set() and not self._stopping.is_set():
-            batch = turn.apply_next(block_ms=int(1000 * _TICK_SECONDS))
-            if batch or time.monotonic() > began + _CALM_SECONDS:
-                self._last_warning = ""
-            if batch and self._on_batch:
-                seconds = time.monotonic() - batch.started
-                self._on_batch(Applied(shard.index, batch.logged, batch.rejected, seconds))
+    def _look_for_spaces(self) -> None:
+        said = ""
+        while not self._post.stopping.is_set():
+            try:
+                self._found = self._directory.names()
+            except StreamsimError as error:
+                if said != (said := str(error)) and not isinstance(error, RetryableError):
+                    log.warning("cannot look for other spaces: %s", error)
+            self._post.stopping.wait(_LOOK_SECONDS)
 
-    def _endure(self, error: RetryableError) -> None:
-        if self._burst:
-            raise error
-        if str(error) != self._last_warning:
-            self._last_warning = str(error)
-            log.warning("waiting: %s", error)
+    def _adopt(self) -> None:
+        names = dict.fromkeys([*self._named, *self._found])
+        for name in names.keys() - self._charges.keys():
+            catalog = self._named.get(name) or Catalog(self._first.server, name, {})
+            self._charges[name] = _Charge(Duty(catalog, self._post))
+            log.info("applying the log of %r", name)
+        for name in self._charges.keys() - names.keys():
+            if self._charges[name].gone and not self._charges[name].awake:
+                self._charges.pop(name).duty.leave()
+
+    def _wake_those_due(self) -> None:
+        """All that have events, and a few of those that are only due a visit."""
+        now = time.monotonic()
+        asleep = [charge for charge in self._charges.values() if not charge.awake]
+        watched = [charge for charge in asleep if charge.watched]
+        logs = [(charge.duty.catalog, charge.duty.seen) for charge in watched]
+        due = [watched[at] for at in directory.await_events(logs, _WATCH_MS)]
+        for charge in watched:
+            if now > charge.heartbeat_at and not charge.gone:
+                charge.heartbeat_at = now + _ASLEEP_HEARTBEAT_SECONDS
+                due += [charge] if charge.duty.stay_known(_ASLEEP_LIFE_MS) else []
+        due += sorted((c for c in asleep if now > c.visit_at), key=lambda c: c.visit_at)[:4]
+        for charge in due:
+            if not charge.awake:
+                charge.thread = threading.Thread(target=self._spell, args=(charge,), daemon=True)
+                charge.thread.start()
+
+    def _spell(self, charge: _Charge, burst: bool = False) -> None:
+        """Work on a space until it may sleep."""
+        duty, charge.watched = charge.duty, False
+
+        def may_sleep(idle_seconds: float) -> bool:
+            is_crowded = sum(each.awake for each in list(self._charges.values())) > _MOST_LINGERING
+            is_idle = idle_seconds > (0 if is_crowded else _LINGER_SECONDS)
+            return is_idle and duty.catalog is not self._first
+
+        try:
+            Space(duty.catalog)  # which upgrades what an earlier release stored
+            charge.gone = not duty.work(burst, may_sleep)
+        except Exception as error:
+            self._failure = error if burst else None
+            if charge.failure != str(error):
+                trace = None if isinstance(error, StreamsimError) else error
+                name = duty.catalog.name
+                log.error("cannot apply the log of %r: %s", name, error, exc_info=trace)
+            charge.failure, charge.visit_at = str(error), time.monotonic() + _RETRY_SECONDS
+            with suppress(StreamsimError):
+                duty.leave()
+        else:
+            charge.failure, charge.visit_at = "", time.monotonic() + _VISIT_SECONDS
+            charge.heartbeat_at, charge.watched = 0, True
+
+    def _share_cache(self) -> None:
+        """Spaces that sleep give way first, and then the one that has the most."""
+        cold = time.monotonic() - _WARM_SECONDS
+        holders = [charge for charge in self._charges.values() if charge.duty.cached_bytes()]
+        for charge in holders:
+            if charge.duty.last_batch < cold and not charge.awake:
+                charge.duty.drop_cache()
+        warm = [charge for charge in holders if charge.duty.last_batch >= cold]
+        if sum(charge.duty.cached_bytes() for charge in warm) > self._post.tuning.cache_bytes:
+            loser = max(warm, key=lambda charge: (not charge.awake, charge.duty.cached_bytes()))
+            (loser.duty.halve_cache if loser.awake else loser.duty.drop_cache)()

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, NamedTuple, TextIO
 
 from streamsim.files.values import escape_id
+from streamsim.query.holdings import Holdings
 from streamsim.query.neighbors import Neighbor
 
 FORMATS = ("csv", "jsonl", "parquet")
@@ -27,6 +28,17 @@ class Export(NamedTuple):
 def ratings(rows: Iterable[Sequence[Any]]) -> Export:
     columns = {"user": "VARCHAR", "item": "VARCHAR", "rating": "DOUBLE", "timestamp": "DOUBLE"}
     return Export(columns, rows)
+
+
+def of_user(held: Holdings) -> Export:
+    """With a column for each of a label, tags and being hidden, if the user has it."""
+    traits = {"label": held.label, "tags": "|".join(held.tags), "hidden": held.hidden and "true"}
+    traits = {name: trait for name, trait in traits.items() if trait}
+    rows = (
+        (held.id, item, rating, seconds if seconds % 1 else int(seconds), *traits.values())
+        for item, rating, seconds in held.ratings
+    )
+    return Export(ratings(()).columns | dict.fromkeys(traits, "VARCHAR"), rows)
 
 
 def neighbors(lists: Iterable[tuple[str, list[Neighbor]]]) -> Export:

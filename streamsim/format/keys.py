@@ -13,12 +13,20 @@ _SLOTS = 16384
 GENERATION_KEY = re.compile(rb"streamsim:\{([^}]+)\}:([0-9a-f]{8}):")
 """Matches any key of a generation, and gives its hash tag and that generation."""
 
+_NAME = r"[\w.-]{1,64}"
+SPACE_KEY = re.compile(rf"streamsim:\{{({_NAME})\}}:(?:events|meta)")
+"""A space exists if it has either of these keys."""
+SPACE_KEY_PATTERN = "streamsim:{*}:[em][ve][et]*"
+"""For SCAN. It matches those two, and few others."""
+NEWCOMERS = b"streamsim:new"
+"""The one key that belongs to no space."""
+
 
 class SpaceKeys:
     """The keys that a space keeps through every rebuild."""
 
     def __init__(self, space: str) -> None:
-        if not isinstance(space, str) or not re.fullmatch(r"[\w.-]{1,64}", space):
+        if not isinstance(space, str) or not re.fullmatch(_NAME, space):
             raise InputError(
                 f"{quote(space)} cannot name a space; use 1 to 64 letters, digits and _ . -"
             )
@@ -29,6 +37,7 @@ class SpaceKeys:
         self.clock = prefix + b"clock"
         self.meta = prefix + b"meta"
         self.workers = prefix + b"workers"
+        self.starting = prefix + b"starting"
         self.pins = prefix + b"pins"
         self.labels = _for_each_kind(prefix, b"labels")
         self.hidden = _for_each_kind(prefix, b"hidden")

@@ -127,12 +127,18 @@ class Measure(NamedTuple):
     least_overlap: int = 1
     centres_on_users: bool = False
     """It takes each user's mean from their ratings, which the sums of two items cannot do."""
+    on_ranks: bool = False
+    """It is taken over the ranks of the shared ratings, which the stored sums know nothing of."""
     ranked_by: Callable[[Sums, Context], Number] | None = None
     """In place of the shrunk value, where that would be decided by the shrinkage alone."""
+
+    def reads_ratings(self, of_items: int) -> bool:
+        return self.on_ranks or (self.centres_on_users and bool(of_items))
 
 
 MEASURES = {
     "pearson": Measure(pearson, least_overlap=2),
+    "spearman": Measure(pearson, least_overlap=2, on_ranks=True),
     "cosine": Measure(cosine),
     "adjusted_cosine": Measure(adjusted_cosine, needs_totals=True, centres_on_users=True),
     "euclidean": Measure(euclidean),

@@ -1,5 +1,6 @@
 """The working from two sides' shared ratings to Pearson's r."""
 
+from html import escape
 from operator import mul
 from typing import NamedTuple
 
@@ -67,6 +68,15 @@ class Explanation(NamedTuple):
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = ["  ".join(map(str.rjust, line, widths)) for line in cells]
         return "\n".join([*lines, "", *self.working()])
+
+    def _repr_html_(self) -> str:
+        """For notebooks."""
+        headings, rows = self.table()
+        head = "".join(f"<th>{escape(heading)}</th>" for heading in headings)
+        cells = ("".join(f"<td>{escape(str(cell))}</td>" for cell in row) for row in rows)
+        body = "".join(f"<tr>{row}</tr>" for row in cells)
+        working = escape("\n".join(self.working()))
+        return f"<table><tr>{head}</tr>{body}</table><pre>{working}</pre>"
 
 
 def explain(view: View, kind: Kind, a: bytes, b: bytes) -> Explanation:

@@ -41,7 +41,8 @@ def info(view: View) -> dict[str, Any]:
             f"{MOST_IDS:,}; divide it into several, or free erased ids with `streamsim rebuild`"
         )
     waiting, workers = backlog(extent, slowest), len(catalog.workers.alive())
-    if waiting and not workers and not _is_held(view):
+    starting = not workers and bool(catalog.starting.alive())
+    if waiting and not workers and not starting and not _is_held(view):
         problems.append(
             f"no worker is running, and the backlog is {waiting:,}; "
             f"run `streamsim worker --space {catalog.name}`"
@@ -74,6 +75,7 @@ def info(view: View) -> dict[str, Any]:
         "backlog": waiting,
         "lag_seconds": extent.waiting_ms / 1000,
         "workers": workers,
+        "worker_starting": starting,
         "server": catalog.server.where,
         "persistence": tightest.persistence,
         "memory_used_bytes": sum(server.used_bytes for server in servers),

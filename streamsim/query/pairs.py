@@ -13,7 +13,7 @@ from streamsim.format.keys import shard_of
 from streamsim.measures import statistics
 from streamsim.measures.formulas import MEASURES, Context
 from streamsim.measures.sums import NO_SUMS, Sums
-from streamsim.query.scoring import Comparison, measure_pairs, needs_ratings
+from streamsim.query.scoring import Comparison, measure_pairs
 from streamsim.query.view import View
 
 
@@ -48,7 +48,7 @@ UNKNOWN = Similarity(None, 0, "unknown_id")
 
 
 def similarity(view: View, kind: Kind, a: bytes, b: bytes, asked: Comparison) -> Similarity:
-    if needs_ratings(kind, asked.measure):
+    if asked.measure.reads_ratings(kind):
         return similarities(view, kind, [a, b], np.array([[0, 1]]), asked)[0]
     view.require(kind)
     reader, context = view.reader_of(a), view.context

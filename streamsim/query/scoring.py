@@ -1,5 +1,6 @@
 """Applying a measure to many pairs, reading whatever it needs besides their sums."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from streamsim.events.ids import Kind
 from streamsim.events.options import number, whole
 from streamsim.format import ratings
 from streamsim.measures.formulas import Context, Measure, measure_named
+from streamsim.measures.ranks import centred_ranks
 from streamsim.measures.sums import Sums, correlation
 from streamsim.query.reader import Reader
 from streamsim.query.view import View
@@ -28,10 +30,6 @@ class Comparison(NamedTuple):
         return cls(measure_named(metric), overlap, number("shrinkage", shrinkage))
 
 
-def needs_ratings(kind: Kind, measure: Measure) -> bool:
-    return kind is Kind.ITEM and measure.centres_on_users
-
-
 def measure_pairs(
     view: View, reader: Reader, kind: Kind, a: Array, b: Array, sums: Sums, measure: Measure
 ) -> Array:
@@ -39,11 +37,16 @@ def measure_pairs(
 
     `a` may be one for them all or, for a visitor who has none, one record of totals.
     """
-    if needs_ratings(kind, measure):
+    if measure.reads_ratings(kind):
+        from_ratings = _spearman if measure.on_ranks else _adjusted_cosine
         a = np.broadcast_to(a, b.shape)
         values = np.empty(len(b))
-        for item in np.unique(a).tolist():
-            values[a == item] = _adjusted_cosine_of_items(reader, item, b[a == item])
+        for own in np.unique(a).tolist():
+            distinct, repeats = np.unique(b[a == own], return_inverse=True)
+            shared = _shared(reader, kind, own, distinct)
+            x, y = from_ratings(reader, shared)
+            total = partial(np.bincount, shared.partner, minlength=len(distinct))
+            values[a == own] = correlation(total(x * y), total(x * x), total(y * y))[repeats]
         return values
     context = view.context
     if measure.needs_totals:
@@ -61,28 +64,40 @@ def shrunk(values: Array, overlap: Array, shrinkage: float) -> Array:
     return values * overlap / (overlap + shrinkage) if shrinkage else values
 
 
-def _adjusted_cosine_of_items(reader: Reader, item: int, partners: Array) -> Array:
-    """The means to subtract are the raters', which the sums know nothing of: read the ratings."""
-    own = ratings.current(reader.lists(Kind.ITEM, [item])[0])
-    # Adding in order of name makes the last bits independent of the order of arrival.
-    names = reader.names(Kind.USER, own["other"].tolist())
-    own = own[sorted(range(len(names)), key=names.__getitem__)]
-    distinct, repeats = np.unique(partners, return_inverse=True)
-    if len(distinct) < len(own):
-        partner, records = ratings.current_of_many(reader.lists(Kind.ITEM, distinct.tolist()))
-        rater = indexes_in(records["other"], own["other"])
-    else:
-        rater, records = ratings.current_of_many(reader.lists(Kind.USER, own["other"].tolist()))
-        partner = indexes_in(records["other"], distinct)
-    shared = np.flatnonzero((rater >= 0) & (partner >= 0))
-    shared = shared[np.argsort(rater[shared], kind="stable")]
-    rater, partner = rater[shared], partner[shared]
+class _Shared(NamedTuple):
+    """A column for each rating that one id shares with one of some partners."""
 
-    totals = reader.totals(Kind.USER, own["other"].astype(int))
-    count, total = np.maximum(totals["count"].astype(int), 1)[rater], totals["sum"][rater]
-    x, y = (
-        (count * steps - total) / count for steps in (own["steps"][rater], records["steps"][shared])
-    )
-    xy, xx, yy = (np.bincount(partner, w, len(distinct)) for w in (x * y, x * x, y * y))
-    values: Array = correlation(xy, xx, yy)[repeats]
-    return values
+    partner: Array
+    feature: Array
+    x: Array
+    y: Array
+    features: Array
+    """The ordinals that `feature` indexes."""
+
+
+def _shared(reader: Reader, kind: Kind, ordinal: int, partners: Array) -> _Shared:
+    own = ratings.current(reader.lists(kind, [ordinal])[0])
+    # Adding in order of name makes the last bits independent of the order of arrival.
+    names = reader.names(kind.other, own["other"].tolist())
+    own = own[sorted(range(len(names)), key=names.__getitem__)]
+    if len(partners) < len(own):
+        partner, records = ratings.current_of_many(reader.lists(kind, partners.tolist()))
+        feature = indexes_in(records["other"], own["other"])
+    else:
+        feature, records = ratings.current_of_many(reader.lists(kind.other, own["other"].tolist()))
+        partner = indexes_in(records["other"], partners)
+    kept = np.flatnonzero((feature >= 0) & (partner >= 0))
+    kept = kept[np.argsort(feature[kept], kind="stable")]
+    steps = own["steps"][feature[kept]], records["steps"][kept]
+    return _Shared(partner[kept], feature[kept], *steps, own["other"].astype(int))
+
+
+def _adjusted_cosine(reader: Reader, shared: _Shared) -> tuple[Array, Array]:
+    """Two items' ratings, each less the mean of the user who gave it."""
+    totals = reader.totals(Kind.USER, shared.features)[shared.feature]
+    count = np.maximum(totals["count"].astype(int), 1)
+    return (count * shared.x - totals["sum"]) / count, (count * shared.y - totals["sum"]) / count
+
+
+def _spearman(_: Reader, shared: _Shared) -> tuple[Array, Array]:
+    return centred_ranks(shared.partner, shared.x), centred_ranks(shared.partner, shared.y)

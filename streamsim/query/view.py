@@ -1,6 +1,5 @@
 """A reader's picture of a space, and keeping it current."""
 
-import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
@@ -118,7 +117,7 @@ class Viewer:
                 return query(view, *args, **kwargs)
             except StaleError:
                 self._view = None
-                time.sleep(0.002 * attempt)
+                self._catalog.link.pause(0.002 * attempt)
             except SettingsError:
                 if view is None or view.definition == self._catalog.read():
                     raise

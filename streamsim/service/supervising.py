@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from tempfile import TemporaryDirectory
 
 # The pause before a restart grows with each exit, and shrinks for as long as a worker stays up.
@@ -14,13 +15,22 @@ _LEAST_PAUSE_SECONDS = 1.0
 _MOST_PAUSE_SECONDS = 30.0
 _POLL_SECONDS = 0.1
 
-WORKER = [sys.executable, "-m", "streamsim", "worker", "--bundled"]
-"""It stops when its standard input closes, so it cannot outlive us even if we are killed."""
+
+def _worker(all_spaces: bool) -> list[str]:
+    """It stops when its standard input closes, so it cannot outlive us even if we are killed."""
+    return [
+        sys.executable,
+        "-m",
+        "streamsim",
+        "worker",
+        "--bundled",
+        *all_spaces * ["--all-spaces"],
+    ]
 
 
 @contextmanager
 def shared_with_children(url: str | None, space: str) -> Iterator[None]:
-    """Tell child processes where the space is, and where to pool their metrics.
+    """Tell child processes where the spaces are, and where to pool their metrics.
 
     The environment, unlike arguments, keeps a password out of the process list.
     """
@@ -32,10 +42,11 @@ def shared_with_children(url: str | None, space: str) -> Iterator[None]:
 
 
 @contextmanager
-def worker_processes(count: int) -> Iterator[None]:
+def worker_processes(count: int, all_spaces: bool) -> Iterator[None]:
     """Keep this many running, and on the way out let each finish its batch."""
     done = threading.Event()
-    supervisors = [threading.Thread(target=_supervise, args=(done,)) for _ in range(count)]
+    supervise = partial(_supervise, _worker(all_spaces), done)
+    supervisors = [threading.Thread(target=supervise) for _ in range(count)]
     for supervisor in supervisors:
         supervisor.start()
     try:
@@ -46,16 +57,17 @@ def worker_processes(count: int) -> Iterator[None]:
             supervisor.join()
 
 
-def burst_processes(count: int) -> int:
+def burst_processes(count: int, all_spaces: bool) -> int:
     """Run this many until the log is applied. Returns the worst exit status, or 1 for a signal."""
-    workers = [subprocess.Popen([*WORKER, "--burst"], stdin=subprocess.PIPE) for _ in range(count)]
+    command = [*_worker(all_spaces), "--burst"]
+    workers = [subprocess.Popen(command, stdin=subprocess.PIPE) for _ in range(count)]
     return max(1 if (status := worker.wait()) < 0 else status for worker in workers)
 
 
-def _supervise(done: threading.Event) -> None:
+def _supervise(command: list[str], done: threading.Event) -> None:
     pause = _LEAST_PAUSE_SECONDS
     while not done.is_set():
-        with subprocess.Popen(WORKER, stdin=subprocess.PIPE, start_new_session=True) as worker:
+        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as worker:
             while worker.poll() is None and not done.wait(_POLL_SECONDS):
                 pause = max(_LEAST_PAUSE_SECONDS, pause - _POLL_SECONDS)
         if not done.is_set():

@@ -1,16 +1,17 @@
 """Where a space lives: its definition, and the shards that it names."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from secrets import token_hex
 from typing import Any
 
-from streamsim.errors import DamageError, InputError
+from streamsim.errors import DamageError, InputError, RetryableError, ServerError
 from streamsim.events.precision import DEFAULT_DECIMALS, Precision, Rounding
 from streamsim.events.settings import Settings
 from streamsim.format.definition import FORMAT, Definition
-from streamsim.format.keys import ShardKeys, SpaceKeys, shard_tag
+from streamsim.format.keys import NEWCOMERS, ShardKeys, SpaceKeys, shard_tag
 from streamsim.store import forcing, health
 from streamsim.store.roster import Roster
 from streamsim.store.scripts import Script
@@ -19,6 +20,13 @@ from streamsim.store.shard import Shard
 
 _DEFINE = Script("define")
 _WORKERS_REMEMBERED_MS = 86_400_000  # see `witness.py`
+_NEW_MS = 600_000
+_EXPECTED, _EXPECTED_MS = "expected", 30_000
+
+
+def newcomers(server: Server) -> Roster:
+    """The spaces that were created in the last few minutes."""
+    return Roster(server.link(NEWCOMERS.decode()), NEWCOMERS)
 
 
 class Catalog:
@@ -30,6 +38,8 @@ class Catalog:
         self.keys = SpaceKeys(name)
         self.link = server.link(self.keys.tag)
         self.workers = Roster(self.link, self.keys.workers, _WORKERS_REMEMBERED_MS)
+        self.starting = Roster(self.link, self.keys.starting)
+        """Workers that are still loading or compiling their kernels."""
         self.pins = Roster(self.link, self.keys.pins)
         """Whoever needs the log not to be trimmed for now."""
         self.requested = {key: value for key, value in requested.items() if value is not None}
@@ -122,7 +132,22 @@ class Catalog:
         if text != draft.text:
             for shard in self.shards(draft):
                 shard.retire()
+        with suppress(ServerError, RetryableError):  # then workers find it by their next scan
+            newcomers(self.server).join(self.name, _NEW_MS)
         return Definition.parse(text)
+
+    @contextmanager
+    def starting_worker(self, name: str) -> Iterator[None]:
+        """Say so meanwhile, unless Redis is away. That is not this worker's to report yet."""
+        with ExitStack() as stack:
+            with suppress(RetryableError):
+                stack.enter_context(self.starting.member(name))
+                self.starting.leave(_EXPECTED)
+            yield
+
+    def expect_worker(self) -> None:
+        with suppress(RetryableError):
+            self.starting.join(_EXPECTED, _EXPECTED_MS)
 
     def update_format(self, definition: Definition) -> bool:
         """Before a worker writes. Returns whether the definition must now be read again.

@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from streamsim.errors import FormatError
+from streamsim.errors import FormatError, ServerError
 from streamsim.format.definition import Definition
 from streamsim.store import generations, scrubbing
-from streamsim.store.catalog import Catalog
+from streamsim.store.catalog import Catalog, newcomers
 from streamsim.store.scripts import Script
 
 _DROP = Script("drop")
@@ -23,6 +23,8 @@ def drop(catalog: Catalog) -> bool:
             definition = Definition.parse(text)
             doomed[definition.generation] = {each.keys.tag for each in catalog.shards(definition)}
     generations.delete(catalog, doomed)
+    with suppress(ServerError):
+        newcomers(catalog.server).leave(catalog.name)
     if catalog.server.private:
         scrubbing.rewrite_files(catalog.link)
     return bool(removed or doomed)

@@ -129,9 +129,7 @@ def _scan(catalog: Catalog) -> Iterator[dict[tuple[str, str], list[bytes]]]:
     """The generations' keys by tag and generation, a page at a time."""
     pattern = catalog.keys.pattern
     for link in catalog.server.links_to_all(catalog.keys.tag):
-        cursor = None
-        while cursor != b"0":
-            cursor, keys = link.call("SCAN", cursor or 0, "MATCH", pattern, "COUNT", 2000)
+        for keys in link.scan(pattern):
             page = defaultdict(list)
             for key in keys:
                 if match := GENERATION_KEY.match(key):

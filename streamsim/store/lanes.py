@@ -59,7 +59,7 @@ def append(catalog: Catalog, entries: Sequence[Fields], packed: int) -> str:
         while time.monotonic() < deadline:
             with suppress(UnavailableError):
                 return _send(catalog, command)
-            time.sleep(_PAUSE_SECONDS)
+            catalog.link.pause(_PAUSE_SECONDS)
         raise
     finally:
         _idle.append(lane)

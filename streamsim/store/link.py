@@ -155,9 +155,7 @@ class Link:
                 with self._borrow(probe=once) as session:
                     connection = session.connection
                     if load_scripts:
-                        send(
-                            connection, [encode(("SCRIPT", "LOAD", s.source)) for s in Script.known]
-                        )
+                        send(connection, list(map(encode, Script.loading())))
                         receive(connection, len(Script.known))
                     sent = True
                     send(connection, encoded)
@@ -166,12 +164,27 @@ class Link:
                 if isinstance(error, driver.NoScriptError) and not load_scripts:
                     load_scripts = True
                     continue
-                in_doubt = once and sent and _broke(error)
-                if in_doubt or not _passing(error) or (pause and time.monotonic() > deadline):
+                in_doubt = once and sent and broke(error)
+                if in_doubt or not is_passing(error) or (pause and time.monotonic() > deadline):
                     raise self.translate(error, in_doubt) from None
             time.sleep(pause)
             pause = min(2 * pause + 0.01, 0.2)
         return []
+
+    def scan(self, pattern: str) -> Iterator[list[bytes]]:
+        """The server's keys that match, a page at a time."""
+        cursor = None
+        while cursor != b"0":
+            cursor, keys = self.call("SCAN", cursor or 0, "MATCH", pattern, "COUNT", 2000)
+            yield keys
+
+    def pause(self, seconds: float) -> None:
+        """This and `apart` are for code that `LoopLink` may be running on an event loop."""
+        time.sleep(seconds)
+
+    def apart(self, call: Callable[[], T]) -> T:
+        """Do something that keeps a thread busy."""
+        return call()
 
     def now_ms(self) -> int:
         """By the server's clock."""
@@ -196,9 +209,9 @@ class Link:
             with self._borrow(probe=True) as session:
                 yield session
         except driver.RedisError as error:
-            if not _passing(error):
+            if not is_passing(error):
                 raise self.translate(error) from None
-            kind = BrokenSessionError if _broke(error) else InterruptedSessionError
+            kind = BrokenSessionError if broke(error) else InterruptedSessionError
             raise kind(self.translate(error)) from None
 
     def close(self) -> None:
@@ -223,7 +236,7 @@ class Link:
             yield session
         except BaseException as error:
             session.connection.disconnect()
-            if _passing(error):
+            if is_passing(error):
                 self.close()  # the others lead to the same server
             raise
         self._idle.append(session.connection)
@@ -253,7 +266,7 @@ class Link:
             return BusyError(f"Redis at {self._where} is busy ({cause}); try again soon")
         if isinstance(error, driver.MovedError) and self._patience_seconds < 1:
             return UnavailableError(f"Redis at {self._where} is a cluster; use redis+cluster://")
-        if _passing(error) or cause.startswith(("MISCONF", "NOREPLICAS", "UNBLOCKED")):
+        if is_passing(error) or cause.startswith(("MISCONF", "NOREPLICAS", "UNBLOCKED")):
             return UnavailableError(
                 f"cannot reach Redis at {self._where} ({cause}); check the URL and that it runs"
             )
@@ -264,11 +277,11 @@ def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, driver.OutOfMemoryError) or "OOM command not allowed" in str(error)
 
 
-def _broke(error: BaseException) -> bool:
+def broke(error: BaseException) -> bool:
     return isinstance(error, _BROKEN) and not isinstance(error, _NOT_RUN)
 
 
-def _passing(error: BaseException) -> bool:
+def is_passing(error: BaseException) -> bool:
     """Whether a new connection, a little later, may fare better."""
     return isinstance(error, _BROKEN + _NOT_RUN) and not isinstance(
         error, driver.AuthenticationError

@@ -48,9 +48,9 @@ class Roster:
     def remembers(self, name: str) -> bool:
         return name in _sorted(self._link.call("ZRANGEBYSCORE", self._key, "-inf", "+inf"))
 
-    def join(self, name: str) -> tuple[bool, list[str]]:
+    def join(self, name: str, life_ms: int = LIFE_MS) -> tuple[bool, list[str]]:
         """Register or renew a name. Returns whether it was new, and those that are alive."""
-        arguments = name, LIFE_MS, self._memory_ms
+        arguments = name, life_ms, self._memory_ms
         added, alive = self._link.call("EVALSHA", _JOIN.sha, 1, self._key, *arguments)
         return bool(added), _sorted(alive)
 

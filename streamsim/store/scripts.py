@@ -17,6 +17,11 @@ class Script:
         self._constants = constants
         self.known.append(self)
 
+    @classmethod
+    def loading(cls) -> list[tuple[str, str, bytes]]:
+        """The commands that load them all."""
+        return [("SCRIPT", "LOAD", each.source) for each in cls.known]
+
     @cached_property
     def source(self) -> bytes:
         return Template(self._path.read_text("utf-8")).substitute(self._constants).encode()

@@ -1,6 +1,7 @@
 """Finding the server that holds a hash tag: one Redis, a cluster, or what Sentinel names."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -29,6 +30,8 @@ class Server:
     """How long applied events stay in the log. One server can only lose both, or neither."""
     private = False
     """Whether this is a private server, whose files and settings are ours to manage."""
+    divided = False
+    """Whether keys with different hash tags may be on different servers."""
     primaries = 1
     """How many servers hold keys, as far as is known."""
 
@@ -41,11 +44,19 @@ class Server:
         """How many must have a write before it is acknowledged."""
         self._dial_tag = dial_tag
         self._links: dict[str, Link] = {}
+        self._link_class = Link
+
+    def with_links(self, link_class: type[Link]) -> "Server":
+        """The same server, over connections of their own."""
+        twin = copy(self)
+        twin._links, twin._link_class = {}, link_class
+        return twin
 
     def link(self, tag: str) -> Link:
         """The link for the keys with this hash tag."""
+        tag = tag if self.divided else ""
         if tag not in self._links:
-            self._links[tag] = Link(
+            self._links[tag] = self._link_class(
                 partial(self._dial_tag, tag), self.where, self.patience_seconds, self.replicas
             )
         return self._links[tag]
@@ -58,8 +69,12 @@ class Server:
         """What is wrong that Redis itself does not report."""
         return []
 
+    def links(self) -> list[Link]:
+        """Those that have been used."""
+        return list(self._links.values())
+
     def close(self) -> None:
-        for link in list(self._links.values()):
+        for link in self.links():
             link.close()
 
 
@@ -82,6 +97,7 @@ class Cluster(Server):
     patience_seconds = _FAILOVER_SECONDS
     # A shard's node can fail over to a replica that is behind, and must then read events again.
     trim_grace_seconds = 60.0
+    divided = True
 
     def __init__(self, address: Address) -> None:
         super().__init__(self._dial_owner, address.where, address.replicas)

@@ -20,6 +20,7 @@ _DEFAULTS: dict[str, Any] = {
     "socket_read_size": 256 * 1024,
     "socket_timeout": 15,
 }
+_FIXED = {"protocol": 2, "decode_responses": False}
 _BARE_ADDRESS = re.compile(r"([^/]*@)?([\w.-]*|\[[\da-fA-F:]+\]):\d+(/\d*)?|localhost|[\d.]{7,15}")
 # redis-py would take a missing host for localhost, and a path that is no number for database 0.
 # An unescaped / ? or # in a password fails here too, as it ends the address early.
@@ -116,8 +117,9 @@ def _parse(url: str, topology: str | None) -> Address:
 def dial(connection_class: Any, **options: Any) -> Connection:
     connection = _connection(connection_class, **options)
     connection.connect()
+    connection.options = _DEFAULTS | options | _FIXED  # for `LoopLink` to open others like it
     return connection
 
 
 def _connection(connection_class: Any, **options: Any) -> Connection:
-    return connection_class(**(_DEFAULTS | options | {"protocol": 2, "decode_responses": False}))
+    return connection_class(**(_DEFAULTS | options | _FIXED))

@@ -8,6 +8,7 @@ from streamsim.format.positions import Furthest
 from streamsim.store import health
 from streamsim.store.catalog import Catalog
 from streamsim.store.log import Log
+from streamsim.store.roster import LIFE_MS
 
 
 class Witness:
@@ -23,10 +24,23 @@ class Witness:
 
     def register(self, definition: Definition) -> list[str]:
         """Returns the workers that are alive."""
-        added, names = self._catalog.workers.join(self._name)
-        self._forgotten |= added and self._known is not None
+        names = self._join(LIFE_MS)
         self._known = definition
         return names
+
+    def renew(self, life_ms: int) -> bool:
+        """Returns whether Redis had forgotten this worker."""
+        self._join(life_ms)
+        return self._forgotten
+
+    def _join(self, life_ms: int) -> list[str]:
+        added, names = self._catalog.workers.join(self._name, life_ms)
+        self._forgotten |= added and self._known is not None
+        return names
+
+    def leave(self) -> None:
+        self._catalog.workers.leave(self._name)
+        self._known, self.furthest = None, Furthest()
 
     def lost_space(self, stored: Definition | None) -> Definition | None:
         """The definition that Redis has lost, given the one that it has now."""

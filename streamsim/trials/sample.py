@@ -10,7 +10,6 @@ from itertools import islice
 import numpy as np
 
 from streamsim.client.space import Space, connect
-from streamsim.client.worker import Worker
 from streamsim.errors import RetryableError
 
 _NAMES = ["ann", "bob", "cy", "dee", "eli", "fay", "gus", "hal", "ida", "jo", "kit", "lou"]
@@ -63,6 +62,4 @@ def feed(space: Space, done: threading.Event) -> None:
 
 
 if __name__ == "__main__":  # the producer in docker-compose.yml
-    demo = connect(space="demo", compare="both")
-    threading.Thread(target=Worker(demo).run, daemon=True).start()
-    feed(demo, threading.Event())
+    feed(connect(space="demo", compare="both"), threading.Event())

@@ -3,6 +3,8 @@
 import asyncio
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,16 +15,17 @@ from litestar.openapi import OpenAPIConfig
 from litestar.openapi.spec import Components, SecurityScheme
 from litestar.params import Parameter
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 
+from streamsim import aio
 from streamsim.client.space import Space
-from streamsim.errors import InputError, StreamsimError
+from streamsim.errors import InputError
 from streamsim.events.ids import KINDS
 from streamsim.format.rejections import KEPT, Rejection
-from streamsim.service.metrics import PATIENCE_SECONDS, Metrics, SpaceCollector
-from streamsim.web import errors
+from streamsim.service.metrics import Metrics
+from streamsim.web import errors, schema
 from streamsim.web.access import OPEN, READ, Keys
-from streamsim.web.backend import Backend
+from streamsim.web.backend import Backend, no_such_space
 from streamsim.web.ratings import rating_routes
 from streamsim.web.shapes import SpaceName, check_body, check_query, returns
 from streamsim.web.sides import side_routes
@@ -42,8 +45,9 @@ _PAGE_HEADERS = {
 }
 
 
-def create_app(space: Space, keys: Keys, stopping: threading.Event) -> Litestar:
-    backend, metrics = Backend(space, stopping), Metrics(space)
+def create_app(space: Space, keys: Keys, stopping: threading.Event, with_worker: bool) -> Litestar:
+    backend = Backend(aio.Space.like(space), stopping, with_worker)
+    metrics = Metrics([space], all_spaces=True)
     api = [rating_routes(backend), *(side_routes(backend, kind) for kind in KINDS)]
     return Litestar(
         [
@@ -76,39 +80,32 @@ def _status_routes(backend: Backend, metrics: Metrics) -> Router:
     @get("/v1/info", responses=returns(dict[str, Any]))
     async def info(space: SpaceName = None) -> Any:
         """Settings, sizes, backlog and health."""
-        return await backend.work_out(space, Space.info)
+        return await backend.call(space, aio.Space.info)
 
     @get("/v1/rejected", responses=returns(list[Rejection]))
     async def rejected(
         limit: Annotated[int, Parameter(ge=1, le=KEPT)] = 100, space: SpaceName = None
     ) -> Any:
         """The latest events that were set aside, oldest first."""
-        return await backend.work_out(space, lambda s: s.rejected(limit))
+        return await backend.call(space, lambda s: s.rejected(limit))
+
+    @get("/v1/spaces", responses=returns(list[str]))
+    async def spaces() -> Any:
+        """The names of the spaces on the server."""
+        return await backend.served.spaces()
+
+    scraper = ThreadPoolExecutor(2)  # the loop's own threads may all be waiting for Redis
 
     @get("/metrics", opt=READ, media_type="text/plain")
     async def scrape(space: SpaceName = None) -> Response[bytes]:
-        """For Prometheus. Timings and the process's figures come only with the served space."""
-        if space is None or space == backend.served.name:
-            # Not on the backend's threads, which may all be waiting for Redis.
-            text = await asyncio.to_thread(generate_latest, metrics.registry)
-        else:
-            figures = await _info_in_time(backend, space)
-            text = generate_latest(SpaceCollector(lambda: figures))
+        """For Prometheus: of every space, or of one."""
+        text = await asyncio.wrap_future(scraper.submit(metrics.scrape, space))
+        if text is None:
+            raise no_such_space(str(space))
         return Response(text, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
-    return Router(
-        "/", route_handlers=[info, rejected, scrape], guards=[check_query], tags=["status"]
-    )
-
-
-async def _info_in_time(backend: Backend, name: str) -> Any:
-    """Empty if Redis does not answer, so that the scrape can say so."""
-    try:
-        return await asyncio.wait_for(backend.work_out(name, Space.info), PATIENCE_SECONDS)
-    except InputError:
-        raise
-    except (StreamsimError, TimeoutError):
-        return {}
+    handlers = [info, rejected, spaces, scrape]
+    return Router("/", route_handlers=handlers, guards=[check_query], tags=["status"])
 
 
 def _health_routes(backend: Backend) -> Router:
@@ -121,7 +118,7 @@ def _health_routes(backend: Backend) -> Router:
 
     @get("/health/ready")
     async def ready(request: Request[Any, Any, Any]) -> dict[str, str]:
-        """Redis answers, on every shard of the served space."""
+        """Redis answers on every shard of the served space, and the worker has started."""
         # This needs no key, so it must not tell which other spaces exist.
         if any(name != backend.served.name for name in request.query_params.getall("space", [])):
             raise InputError("readiness is of the served space; for another, ask /v1/info?space=")
@@ -157,7 +154,7 @@ def _page_routes() -> Router:
 
     @get("/openapi.json")
     async def openapi(request: Request[Any, Any, Any]) -> dict[str, Any]:
-        return request.app.openapi_schema.to_schema()
+        return schema.finished(deepcopy(request.app.openapi_schema.to_schema()))
 
     return Router(
         "/", route_handlers=[dashboard, docs, static, openapi], opt=OPEN, include_in_schema=False

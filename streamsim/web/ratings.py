@@ -1,12 +1,12 @@
 """The routes that write and read ratings, and that predict and recommend."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, Literal
 
 import msgspec
 from litestar import Response, Router, delete, get, post
 
-from streamsim.client.space import Space
+from streamsim.aio import Space
 from streamsim.errors import InputError, RetryableError
 from streamsim.query.predict import NEIGHBORS, SHRINKAGE, Prediction
 from streamsim.query.recommend import Recommendation
@@ -36,9 +36,13 @@ WRITTEN = returns(Logged)
 
 
 async def logged(
-    backend: Backend, space: str | None, write: Callable[[Space], str], wait: bool, timeout: float
+    backend: Backend,
+    space: str | None,
+    write: Callable[[Space], Awaitable[str]],
+    wait: bool,
+    timeout: float,
 ) -> Response[Logged]:
-    position = await backend.write(space, write)
+    position = await backend.call(space, write)
     try:
         if wait:
             await backend.wait(space, position, timeout)
@@ -59,10 +63,10 @@ def rating_routes(backend: Backend) -> Router:
         """Log one rating, or a list of them: all or nothing."""
         limit(data)
 
-        def write(s: Space) -> str:
+        def write(s: Space) -> Awaitable[str]:
             if isinstance(data, Rating):
                 return s.rate(data.user, data.item, data.rating, data.timestamp, key=key)
-            return s.rate_many(map(msgspec.structs.astuple, data), key=key)
+            return s.rate_many(list(map(msgspec.structs.astuple, data)), key=key)
 
         return await logged(backend, space, write, wait, timeout)
 
@@ -94,17 +98,17 @@ def rating_routes(backend: Backend) -> Router:
     ) -> Any:
         """A user's ratings by item, or an item's by user. With both, just that one."""
 
-        def read(s: Space) -> dict[str, float]:
+        async def read(s: Space) -> dict[str, float]:
             if user is not None and item is not None:
-                rating = s.rating(user, item)
+                rating = await s.rating(user, item)
                 return {} if rating is None else {item: rating}
             if user is not None:
-                return s.users.ratings(user)
+                return await s.users.ratings(user)
             if item is not None:
-                return s.items.ratings(item)
+                return await s.items.ratings(item)
             raise InputError("say whose ratings to read, with user= or item=")
 
-        return await backend.work_out(space, read)
+        return await backend.call(space, read)
 
     @get("/wait", responses=returns(dict[str, bool]))
     async def wait(
@@ -125,16 +129,14 @@ def rating_routes(backend: Backend) -> Router:
         space: SpaceName = None,
     ) -> Any:
         """The rating that a user would give an item."""
-        return await backend.work_out(
-            space, lambda s: s.predict(user, item, by, method, k, shrinkage)
-        )
+        return await backend.call(space, lambda s: s.predict(user, item, by, method, k, shrinkage))
 
     async def recommended(scope: Any, asked: RecommendQuery, space: str | None) -> Any:
         restricted = scope["state"]["restricted"]
         if restricted:
             require_discreet(asked)
         options = msgspec.structs.asdict(asked)
-        found = await backend.work_out(space, lambda s: s.recommend(**options))
+        found = await backend.call(space, lambda s: s.recommend(**options))
         if not restricted:
             return found
         # Reasons are a user's own items, and scores are sums of ratings.
@@ -159,8 +161,12 @@ def rating_routes(backend: Backend) -> Router:
         space: SpaceName = None,
     ) -> Any:
         """Items that a user has not rated, best first."""
-        asked = RecommendQuery(
-            user, None, k, offset, by, metric, exclude, among, tags, without_tags, include_rated
+        asked = RecommendQuery(user, None, by, metric, include_rated, k=k, offset=offset)
+        asked.exclude, asked.among, asked.tags, asked.without_tags = (
+            exclude,
+            among,
+            tags,
+            without_tags,
         )
         return await recommended(scope, asked, space)
 

@@ -53,8 +53,10 @@ def serve(
     if create:
         space.create()
     with shared_with_children(url, space.name), ExitStack() as stack:
+        os.environ["STREAMSIM_HAS_WORKER"] = "1" * with_worker
         if with_worker:
-            stack.enter_context(_worker_thread(space) if in_memory else worker_processes(1))
+            space.expect_worker()
+            stack.enter_context(_worker_thread(space) if in_memory else worker_processes(1, True))
         # uvicorn raises the signal again once it has stopped. By then it has been dealt with.
         for each in STOP_SIGNALS:
             signal.signal(each, lambda *_: None)
@@ -81,7 +83,8 @@ def application(space: Space | None = None) -> "Litestar":
         threading.Thread(target=_stop_after, args=(parent,), daemon=True).start()
     sys.setswitchinterval(_SWITCH_SECONDS)
     space = space or connect(space=os.environ["STREAMSIM_SPACE"])
-    return create_app(space, Keys.from_environment(), _stopping())
+    has_worker = bool(os.environ["STREAMSIM_HAS_WORKER"])
+    return create_app(space, Keys.from_environment(), _stopping(), has_worker)
 
 
 def _stopping() -> threading.Event:
@@ -118,7 +121,7 @@ def _free(host: str, port: int) -> int:
 
 @contextmanager
 def _worker_thread(space: Space) -> Iterator[None]:
-    worker = Worker(space)
+    worker = Worker(space, all_spaces=True)
     thread = threading.Thread(target=worker.run)
     thread.start()
     try:

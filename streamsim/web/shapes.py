@@ -15,10 +15,11 @@ from msgspec import Meta, Struct, defstruct
 
 from streamsim.errors import InputError, quote
 from streamsim.measures.formulas import MEASURES
+from streamsim.query.neighbors import SHRINKAGE
 from streamsim.web.errors import Problem
 
 MAX_LIST = 10_000
-MAX_K = 1000
+MAX_K = MAX_MATRIX_IDS = 1000
 MAX_WAIT_SECONDS = 60
 
 _NOT_IN_QUERY = "data", "scope", "key"  # handlers' parameters that come from elsewhere
@@ -73,18 +74,51 @@ class PairQuery(Struct, forbid_unknown_fields=True):
     min_overlap: int | None = None
 
 
-class RecommendQuery(Struct, forbid_unknown_fields=True):
-    user: Id | None = None
-    ratings: Annotated[dict[str, float], Meta(max_length=MAX_LIST)] | None = None
+class IdsQuery(Struct, forbid_unknown_fields=True):
+    ids: _IdList
+
+
+class MatrixQuery(Struct, forbid_unknown_fields=True):
+    ids: _IdList | None = None
+    metric: Metric = "pearson"
+    min_overlap: int = 1
+
+
+class _RankingQuery(Struct, forbid_unknown_fields=True, kw_only=True):
     k: Annotated[int, Meta(ge=0, le=MAX_K)] = 10
     offset: Annotated[int, Meta(ge=0, le=MAX_LIST)] = 0
-    by: By | None = None
-    metric: Metric | None = None
     exclude: _IdList | None = None
     among: _IdList | None = None
     tags: _IdList | None = None
     without_tags: _IdList | None = None
+
+
+class RelatedQuery(_RankingQuery):
+    id: Id
+
+
+class NeighborQuery(RelatedQuery):
+    metric: Metric | None = None
+    min_overlap: int = 1
+    shrinkage: float = SHRINKAGE
+
+
+class PopularQuery(_RankingQuery):
+    since: str | float | None = None
+
+
+class RecommendQuery(_RankingQuery):
+    user: Id | None = None
+    ratings: Annotated[dict[str, float], Meta(max_length=MAX_LIST)] | None = None
+    by: By | None = None
+    metric: Metric | None = None
     include_rated: bool = False
+
+
+class Square(Struct):
+    ids: list[str]
+    values: list[list[float | None]]
+    overlap: list[list[int]]
 
 
 class Logged(Struct):
@@ -136,7 +170,7 @@ def returns(result: Any) -> dict[int, ResponseSpec]:
         Problem, generate_examples=False, description="The cause and the remedy."
     )
     answer = ResponseSpec(_shape(result), generate_examples=False, description="The answer.")
-    return {200: answer, **dict.fromkeys((400, 401, 403, 404, 408, 413, 415, 503), problem)}
+    return {200: answer, 400: problem}
 
 
 @cache

@@ -1,26 +1,23 @@
 """Following a pair, as server-sent events."""
 
-import asyncio
 import json
 import threading
 import time
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
 
+from streamsim.client.awaited import Watch
 from streamsim.client.results import plain
 from streamsim.errors import OverloadedError, StreamsimError
-from streamsim.query.watch import Watch
 
 MAX_LISTENERS = 500
 _QUIET_SECONDS = 15  # a write is what shows that a listener has vanished
 
 
 class Listeners:
-    """Each has a thread while it waits, and nothing is queued for one that is slow."""
+    """Each has a connection to Redis while it waits, and nothing is queued for one that is slow."""
 
     def __init__(self, stopping: threading.Event) -> None:
         self._stopping = stopping
-        self._threads = ThreadPoolExecutor(MAX_LISTENERS, "watch")
         self._count = 0
 
     def require_room(self) -> None:
@@ -28,11 +25,11 @@ class Listeners:
             raise OverloadedError(f"this process has its {MAX_LISTENERS} listeners; try again")
 
     async def events(self, watch: Watch) -> AsyncIterator[str]:
-        loop, sent = asyncio.get_running_loop(), time.monotonic()
+        sent = time.monotonic()
         self._count += 1
         try:
             while not self._stopping.is_set():
-                found = await loop.run_in_executor(self._threads, watch.wait_briefly)
+                found = await watch.wait_briefly()
                 if found or time.monotonic() > sent + _QUIET_SECONDS:
                     yield f"data: {json.dumps(plain(found))}\n\n" if found else ":\n\n"
                     sent = time.monotonic()

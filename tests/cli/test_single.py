@@ -9,8 +9,8 @@ from tests.support.commands import run, run_json
 COMMANDS = get_command(make_app(None)).commands
 
 
-def test_a_worker_is_not_given_two_spaces():
-    said = run("worker", "--burst", "--space", "a", "--space", "b", expect=2).stderr
+def test_a_lookup_is_not_given_two_spaces():
+    said = run("info", "--space", "a", "--space", "b", expect=2).stderr
     assert "--space takes one value" in said
     assert "run the command once for each" in said
 

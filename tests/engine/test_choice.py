@@ -106,7 +106,9 @@ def test_a_long_load_writes_no_pair_that_it_takes_out_again(own_server, tmp_path
     monkeypatch.setattr("streamsim.files.ratings.TABLE_EVENTS", 1000)
     monkeypatch.setattr("streamsim.events.table.TABLE_EVENTS", 1000)
     monkeypatch.setattr("streamsim.client.waiting.Tuning", lambda: Tuning(batch_events=1000))
-    (tmp_path / "file").write_text("user,item\n" + "".join(f"{user},viral\n" for user in range(6000)))
+    (tmp_path / "file").write_text(
+        "user,item\n" + "".join(f"{user},viral\n" for user in range(6000))
+    )
     where = "--url", own_server.url
     with restless():
         run("load", tmp_path / "file", *where)

@@ -22,7 +22,7 @@ def test_any_changes_read_back_alike(server, space, cache_bytes):
     places = np.array([(slot, 10**slot - 1, 2**32 - 1 - slot) for slot in range(10)])
     expected = [b""] * len(places)
     with fenced(lease, 0, [], print) as fence:
-        strings = Strings(template, fence.ask, Ring.make(cache_bytes))
+        strings = Strings(template, fence.ask, Ring(cache_bytes))
         strings.reserve(len(places))
         strings.presume_empty(slice(3))
         for _ in range(400):

@@ -40,7 +40,7 @@ def test_a_loss_under_a_live_worker_is_recorded(
     space.backup(tmp_path / "backup")
     # The worker has served the space, and is about to look at it again.
     with stalled(
-        own_server.url, "default", work, before="client.worker:Worker._definition", call=2
+        own_server.url, "default", work, before="client.duty:Duty._definition", call=2
     ) as worker:
         fault(own_server)
         assert not own_server.client.exists("streamsim:{default}:meta")
@@ -73,7 +73,7 @@ def work(space):
 
 def test_a_drop_is_no_loss_even_to_a_worker_that_had_stalled(own_server, space):
     with stalled(
-        own_server.url, "default", work, before="client.worker:Worker._definition", call=2
+        own_server.url, "default", work, before="client.duty:Duty._definition", call=2
     ) as worker:
         until(lambda: not space.info()["workers"])
         space.drop()
@@ -88,7 +88,7 @@ def test_nor_is_a_drop_and_a_restore_between_two_of_its_looks(own_server, space,
     space.backup(tmp_path / "backup")
     position = space.rate("dropped", "event", 1)
     with stalled(
-        own_server.url, "default", work, before="client.worker:Worker._definition", call=3
+        own_server.url, "default", work, before="client.duty:Duty._definition", call=3
     ) as worker:
         space.wait(position, timeout=0, apply=False)
         space.drop()

@@ -224,7 +224,7 @@ def test_a_large_write_that_is_sent_again_is_completed(space, monkeypatch):
 
 
 def test_an_interrupted_load_is_run_again(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("streamsim.files.reading.TABLE_EVENTS", 10)
+    monkeypatch.setattr("streamsim.files.ratings.TABLE_EVENTS", 10)
     first, second = tmp_path / "first.csv", tmp_path / "second.csv"
     first.write_text("user,item,rating\n" + "a,x,1\n" * 35)
     second.write_text("user,item,rating\nb,y,1\na,x,100\n")

@@ -108,7 +108,7 @@ def test_a_warm_lookup_is_one_round_trip(own_server):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda users: users.similarity(1, 2, metric="spearman"),
+        lambda users: users.similarity(1, 2, metric="kendall"),
         lambda users: users.similarity(1, 2, min_overlap=-1),
         lambda users: users.similarities([1, 2]),
         lambda users: users.similarities([(1, None)]),

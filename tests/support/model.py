@@ -48,7 +48,7 @@ class Model:
         if a not in table or b not in table:
             return None, 0, "unknown_id"
         shared = sorted(table[a].keys() & table[b].keys())
-        if len(shared) < (2 if metric == "pearson" else 1):
+        if len(shared) < (2 if metric in ("pearson", "spearman") else 1):
             return None, len(shared), "too_few_shared" if shared else "no_overlap"
         value = self._measure(kind, table, a, b, shared, metric)
         return value, len(shared), "constant_ratings" if value is None else None
@@ -59,6 +59,9 @@ class Model:
         match metric:
             case "pearson":
                 return two_pass_pearson(x, y)
+            case "spearman":
+                ranks = ([sum((v > w) - (v < w) for w in side) for v in side] for side in (x, y))
+                return two_pass_pearson(*ranks)
             case "cosine":
                 return cosine(x, y)
             case "adjusted_cosine":

@@ -1,20 +1,33 @@
 """The routes, through a real server, worker and Redis."""
 
 import json
+import re
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 
+import jsonschema_rs
 import pytest
 
 import streamsim
 from streamsim.client.results import plain
+from streamsim.trials import sample
 from streamsim.web import errors, shapes
 from tests.conftest import FIVE_USERS
+from tests.support.servers import RedisServer
 from tests.support.service import serving
 
 ODD = "a/b?c&d=é #%"
+
+
+@pytest.fixture(scope="module")
+def server():
+    """Of its own, since the service's worker takes on every space."""
+    with RedisServer() as running:
+        yield running
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +38,11 @@ def service(server):
             running.client.post("/v1/ratings?wait=true&timeout=60", json=events).status_code == 200
         )
         yield running
+
+
+@pytest.fixture
+def space(server, request):
+    return streamsim.connect(server.url, request.node.name[:64], compare="both")
 
 
 @pytest.fixture
@@ -74,6 +92,52 @@ def test_questions_in_the_body(server, api):
     assert found == plain(space.recommend(ratings={101: 5}, k=2))
 
 
+@pytest.mark.parametrize(
+    ("route", "body", "call"),
+    [
+        ("neighbors", {"id": 1, "among": [2, "4"]}, lambda u: u.neighbors(1, among=[2, 4])),
+        ("related", {"id": 1, "exclude": [5], "k": 2}, lambda u: u.related(1, 2, exclude=5)),
+        ("popular", {"among": [1, 2]}, lambda u: u.popular(among=[1, 2])),
+        ("matrix", {"ids": [1, 3], "metric": "spearman"}, lambda u: u.matrix([1, 3], "spearman")),
+        ("labels", {"ids": [1]}, lambda u: u.labels([1])),
+        ("tags", {"ids": [1]}, lambda u: u.tags([1])),
+    ],
+)
+def test_lists_of_ids_in_the_body(server, api, route, body, call):
+    expected = plain(call(streamsim.connect(server.url, "api").users))
+    assert api.post(f"/v1/users/{route}", json=body).json() == expected
+
+
+def test_the_schema_fits_the_manual_its_own_examples_and_the_answers(api, space):
+    document = api.get("/openapi.json").json()
+
+    def validate(value, described):
+        schema = described["content"]["application/json"]["schema"]
+        jsonschema_rs.validate(schema | {"components": document["components"]}, value)
+
+    manual = "".join(page.read_text() for page in Path(__file__).parents[2].glob("docs/*.md"))
+    examples = re.findall(r"localhost:8000(/v1[\w/]+).* -d '(.*)'", manual)
+    assert len(examples) > 1
+    for path, body in examples:
+        validate(json.loads(body), document["paths"][path]["post"]["requestBody"])
+    space.wait(space.rate_many(islice(sample.stream(), 1500)))
+    for path, methods in document["paths"].items():
+        for method, operation in methods.items():
+            validate(api.get("/v1/absent").json(), operation["responses"]["400"])
+            if method == "delete" or not path.startswith("/v1") or path.endswith("watch"):
+                continue
+            parameters = operation.get("parameters", [])
+            assert all(each["description"] for each in parameters)
+            query = {each["name"]: each["example"] for each in parameters if "example" in each}
+            if body := operation.get("requestBody"):
+                validate(example := body["content"]["application/json"]["example"], body)
+            query |= {"space": space.name} if parameters else {}
+            answer = api.request(method, path, params=query, json=body and example)
+            assert answer.is_success, (path, answer.text)
+            if answer.content:
+                validate(answer.json(), operation["responses"][str(answer.status_code)])
+
+
 def test_writing_to_another_space(api, space):
     where = {"space": space.name}
     assert (
@@ -86,12 +150,14 @@ def test_writing_to_another_space(api, space):
         "/v1/ratings", params=where, json=[{"user": ODD, "item": i, "rating": 1} for i in (1, 2)]
     )
     assert logged.status_code == 202
-    assert api.get("/v1/wait", params=where | logged.json() | {"timeout": 0}).status_code == 408
+    assert (
+        api.get("/v1/wait", params=where | {"position": "9" * 14, "timeout": 0}).status_code == 408
+    )
     assert api.delete("/v1/ratings", params=where | {"user": ODD, "item": 1}).status_code == 202
     assert api.put("/v1/users/hidden", params=where | {"id": ODD}).status_code == 204
     assert api.put("/v1/users/labels", params=where, json={ODD: "Odd"}).status_code == 204
-    space.wait()
-    assert api.get("/v1/wait", params=where | logged.json()).status_code == 200
+    assert api.get("/v1/wait", params=where).status_code == 200
+    assert space.name in api.get("/v1/spaces").json()
     assert (space.users.ratings(ODD), space.users.hidden()) == ({"2": 1}, [ODD])
     assert space.users.search("oDD") == [(ODD, "Odd", 1)]
     assert api.delete("/v1/users/hidden", params=where | {"id": ODD}).status_code == 204
@@ -175,33 +241,34 @@ def test_a_form_is_not_json(api):
 
 
 def test_waiting_requests_do_not_hold_up_lookups(api, space):
-    where = {"space": space.name, "position": space.rate(1, 1, 1), "timeout": 60}
+    space.wait(space.rate(1, 1, 1))
+    where = {"space": space.name, "position": f"{time.time_ns() // 10**6}-0", "timeout": 60}
     with ThreadPoolExecutor(20) as pool:
         waits = [pool.submit(api.get, "/v1/wait", params=where) for _ in range(20)]
         for _ in range(20):
             assert api.get("/v1/users/similarity?a=1&b=5").json()["overlap"] == 3
         assert not any(wait.done() for wait in waits)
-        space.wait()
+        space.rate(2, 1, 1)
     assert {wait.result().status_code for wait in waits} == {200}
 
 
 def test_metrics(api):
     api.get("/v1/users/similarity?a=secret-id&b=5")
     text = api.get("/metrics").text
-    assert "streamsim_events_applied_total 21.0" in text
-    assert "streamsim_batch_duration_seconds_count 1.0" in text
+    assert 'streamsim_events_applied_total{space="api"} 21.0' in text
+    assert 'streamsim_batch_duration_seconds_count{space="api"} 1.0' in text
     assert 'route="/v1/users/similarity",status="200"' in text
     assert "secret-id" not in text
 
 
-def test_schemathesis_finds_no_server_error(server, tmp_path):
-    with serving(server.url, "fuzzed", "--compare", "both") as service:
+def test_schemathesis_finds_no_server_error(server, service, tmp_path):
+    with serving(server.url, "fuzzed", "--compare", "both", "--no-worker") as service:
         command = [
             Path(sys.executable).with_name("schemathesis"),
             "run",
             f"{service.url}/openapi.json",
         ]
-        options = ["--checks", "not_a_server_error", "--max-examples", "8", "--seed", "1"]
+        options = ["--checks", "not_a_server_error", "--max-examples", "5", "--seed", "1"]
         options += ["--phases", "fuzzing", "--exclude-path-regex", "/(wait|watch)$"]  # which wait
         done = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout

@@ -38,6 +38,7 @@ def test_every_route_needs_a_key_and_few_take_the_read_key(service):
         "similarity",
         "similarities",
         "watch",
+        "matrix",
         "neighbors",
         "related",
         "popular",

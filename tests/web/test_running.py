@@ -1,6 +1,7 @@
 """The service as processes: stopping, supervising, and losing Redis."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -14,6 +15,12 @@ import streamsim
 from tests.support.commands import run, start
 from tests.support.servers import free_port, until
 from tests.support.service import answers, serving
+
+
+@pytest.fixture
+def server(own_server):
+    """The service's worker takes on every space, and so must not see those of other tests."""
+    return own_server
 
 
 def worker_pids(space):
@@ -86,7 +93,7 @@ def test_redis_full_or_away_is_503(own_server):
         paths = "/health/live", "/health/ready", "/v1/users/similarity?a=1&b=2"
         assert [service.client.get(path).status_code for path in paths] == [200, 503, 503]
         for path in "/metrics", "/metrics?space=other":
-            assert "streamsim_up 0" in service.client.get(path).text
+            assert re.search(r'streamsim_up\{space="\w+"\} 0', service.client.get(path).text)
         own_server.start()
         assert [service.client.get(path).status_code for path in paths] == [200] * 3
 
@@ -100,7 +107,7 @@ def test_a_workers_own_metrics(server, cli):
         until(
             lambda: (
                 answers(url)
-                and "batch_duration_seconds_count 1.0" in httpx.get(url, trust_env=False).text
+                and f'seconds_count{{space="{cli}"}} 1.0' in httpx.get(url, trust_env=False).text
             )
         )
         assert answers(f"{url}?space={cli}")

@@ -4,7 +4,14 @@ import pytest
 
 import streamsim
 from tests.conftest import FIVE_USERS
+from tests.support.servers import RedisServer
 from tests.support.service import serving
+
+
+@pytest.fixture(scope="module")
+def server():
+    with RedisServer() as running:
+        yield running
 
 
 @pytest.fixture(scope="module")
@@ -16,17 +23,20 @@ def api(server):
         yield service.client
 
 
-@pytest.mark.parametrize(("query", "ratings"), [("", 21), ("space=served", 21), ("space=other", 2)])
-def test_metrics_are_those_of_the_space_asked_for(api, query, ratings):
-    lines = api.get(f"/metrics?{query}").text.splitlines()
-    assert {f"streamsim_ratings {ratings}.0", "streamsim_up 1.0"} <= set(lines)
+@pytest.mark.parametrize(("query", "ratings"), [("served", 21), ("other", 2)])
+def test_metrics_have_the_space_as_a_label(api, query, ratings):
+    line = f'streamsim_ratings{{space="{query}"}} {ratings}.0'
+    assert line in api.get("/metrics").text.splitlines()
+    lines = api.get(f"/metrics?space={query}").text.splitlines()
+    assert [each for each in lines if each.startswith("streamsim_ratings")] == [line]
 
 
 def test_metrics_say_how_many_are_wide_and_why(api, server):
     with streamsim.connect(server.url, "viral") as space:
         space.wait(space.rate_many((user, "viral", 1) for user in range(6000)))
     lines = api.get("/metrics?space=viral").text.splitlines()
-    assert {"streamsim_wide 1.0", "streamsim_short_of_memory 0.0"} <= set(lines)
+    assert 'streamsim_wide{space="viral"} 1.0' in lines
+    assert 'streamsim_short_of_memory{space="viral"} 0.0' in lines
 
 
 def test_another_space_does_not_get_the_served_ones_timings(api):

@@ -19,6 +19,7 @@ from benchmarks.sections import (
     load,
     lookups,
     overlap,
+    places,
     queries,
     recommenders,
     release,
@@ -54,6 +55,7 @@ ONCE: dict[str, Callable[[bool], Iterator[Result]]] = {
 ON_REQUEST: dict[str, Callable[[float, bool], Iterator[Result]]] = {
     "accuracy": accuracy.run,
     "growth": growth.run,
+    "places": places.run,
     "wide": wide.run,
     "large": large.run,
     "window": window.run,

@@ -11,10 +11,12 @@ from typer import Option
 
 from streamsim.cli.advice import side, warn_if_behind
 from streamsim.cli.options import Items, MinOverlap, NeighborMetric, Shrinkage, Tags, WithoutTags
+from streamsim.cli.output import note
 from streamsim.client.side import Side
 from streamsim.client.space import Space
 from streamsim.errors import InputError
 from streamsim.events.options import choice
+from streamsim.query.holdings import Holdings
 from streamsim.query.neighbors import SHRINKAGE
 
 _BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
@@ -40,6 +42,9 @@ def export(
     related: Annotated[
         int | None, Option(metavar="K", help="Write each item's K related ones instead.")
     ] = None,
+    user: Annotated[
+        str | None, Option(metavar="ID", help="Write only what is held about this user.")
+    ] = None,
     tags: Tags = None,
     without_tags: WithoutTags = None,
     items: Items = None,
@@ -47,14 +52,14 @@ def export(
     min_overlap: MinOverlap = 1,
     shrinkage: Shrinkage = SHRINKAGE,
 ) -> None:
-    """Write the current ratings, or everyone's lists."""
+    """Write the current ratings, one user's data, or everyone's lists."""
     from streamsim.files import export
     from streamsim.operations.replacing import replacing
 
     format = choice("--format", format or _implied_format(output, json), export.FORMATS)
     ratings = space.all_ratings()  # raises at once if there is no such space
-    if sum(k is not None for k in (neighbors, recommendations, related)) > 1:
-        raise InputError("give only one of --neighbors, --recommendations and --related")
+    if sum(k is not None for k in (neighbors, recommendations, related, user)) > 1:
+        raise InputError("give only one of --neighbors, --recommendations, --related and --user")
     filters: dict[str, Any] = {"tags": tags, "without_tags": without_tags}
     if recommendations is not None:
         warn_if_behind(space)
@@ -68,7 +73,7 @@ def export(
         if tags or without_tags:
             raise InputError("tags filter lists; add --neighbors, --recommendations or --related")
         warn_if_behind(space)
-        table = export.ratings(ratings)
+        table = export.ratings(ratings) if user is None else export.of_user(_held(space, user))
     else:
         chosen = side(space, items)
         nearest = partial(
@@ -88,6 +93,20 @@ def export(
     else:
         with replacing(output) as file:
             export.write(table, file, format)
+
+
+def _held(space: Space, user: str) -> Holdings:
+    """What is no rating goes to standard error, so that the output can be loaded."""
+    held = space.users.export(user)
+    if not held.ratings:
+        note(f"note: the user {user!r} has no ratings")
+    for removal in held.removals:
+        note(f"also held: the removal of {removal.id!r} at {removal.timestamp:.15g}")
+    for rejection in held.rejected:
+        note(f"also held: the rejected event {rejection.fields}")
+    if not held.ratings and (held.label or held.tags or held.hidden):
+        note(f"also held: label {held.label!r}, tags {held.tags}, hidden {held.hidden}")
+    return held
 
 
 def _for_each(chosen: Side, rank: Callable[[str], list[Any]]) -> Iterator[tuple[str, list[Any]]]:

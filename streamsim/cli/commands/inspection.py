@@ -7,6 +7,13 @@ from typer import Option
 
 from streamsim.cli.output import Report, Table, counted, progress, size
 from streamsim.client.space import Space
+from streamsim.client.space import spaces as space_names
+
+
+def spaces(url: str | None) -> Report:
+    """The names of the spaces on the server."""
+    names = space_names(url)
+    return Report(names, *names)
 
 
 def info(space: Space) -> Report:

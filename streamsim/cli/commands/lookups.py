@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from streamsim.cli.advice import hint_at_measure, mention_other_kind, side
 from streamsim.cli.options import (
@@ -126,6 +126,22 @@ def neighbors(
     rows = [(n.id, n.label, round(n.score, 4), round(n.value, 4), n.overlap) for n in found]
     used = found[0].metric if found else ""
     return Report(found, Table([chosen.kind.noun, "label", "score", used, "overlap"], rows))
+
+
+def matrix(
+    space: Space,
+    ids: Annotated[list[str] | None, Argument(help="Default: all.")] = None,
+    items: Items = None,
+    metric: Metric = "pearson",
+    min_overlap: MinOverlap = 1,
+) -> Report:
+    """The similarity of every pair of some users, or items."""
+    found = side(space, items).matrix(ids or None, metric, min_overlap)
+    rows = (
+        [id, *(round(value, 4) if value == value else "-" for value in values.tolist())]
+        for id, values in zip(found.ids, found.values, strict=True)
+    )
+    return Report(found, Table(["", *found.ids], rows))
 
 
 def ratings(space: Space, id: str, items: Items = None) -> Report:

@@ -3,13 +3,15 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Annotated
 
 from typer import Exit, FileText, Option
 
 from streamsim.cli.options import Host, Port
+from streamsim.client.duty import Applied
 from streamsim.client.space import Space
-from streamsim.client.worker import Applied, Worker
+from streamsim.client.worker import Worker
 from streamsim.errors import InputError
 from streamsim.events.options import choice, whole
 from streamsim.events.settings import Requested
@@ -25,9 +27,12 @@ _MOST_PROCESSES = 256
 
 
 def worker(
-    space: Space,
+    spaces: list[Space],
     url: str | None,
     settings: Requested,
+    all_spaces: Annotated[
+        bool, Option("--all-spaces", help="Serve every space on the server, new ones too.")
+    ] = False,
     burst: Annotated[bool, Option("--burst", help="Stop once the log is applied.")] = False,
     processes: Annotated[int, Option(help="One for each shard, at most, is of use.")] = 1,
     metrics_port: Annotated[int | None, Option(help="Serve Prometheus metrics here.")] = None,
@@ -39,35 +44,34 @@ def worker(
 ) -> None:
     """Apply the log as events arrive."""
     _configure_logs(log_format)
+    measure = partial(_metrics, spaces, all_spaces, metrics_host, metrics_port)
     if whole("--processes", processes, 1, _MOST_PROCESSES) == 1:
-        _work_here(space, burst, bundled, metrics_host, metrics_port)
+        # A bundled worker is another process's child, and that one serves its metrics.
+        on_batch = measure() if bundled or metrics_port is not None else None
+        running = Worker(*spaces, all_spaces=all_spaces, on_batch=on_batch)
+        stop_on_signal(running.stop)
+        if bundled:
+            threading.Thread(target=_stop_with_parent, args=(running,), daemon=True).start()
+        running.run(burst=burst)
         return
-    if _names_any(settings):
+    for space in spaces if _names_any(settings) else ():
         space.create()
-    with shared_with_children(url, space.name):
-        _metrics(space, metrics_host, metrics_port)
+    with shared_with_children(url, " ".join(space.name for space in spaces)):
+        measure()
         if burst:
-            raise Exit(burst_processes(processes))
+            raise Exit(burst_processes(processes, all_spaces))
         stopping = threading.Event()
         stop_on_signal(stopping.set)
-        with worker_processes(processes):
+        with worker_processes(processes, all_spaces):
             stopping.wait()
 
 
-def _work_here(space: Space, burst: bool, bundled: bool, host: str, port: int | None) -> None:
-    """A bundled worker is another process's child, and that one serves its metrics."""
-    measured = bundled or port is not None
-    running = Worker(space, on_batch=_metrics(space, host, port) if measured else None)
-    stop_on_signal(running.stop)
-    if bundled:
-        threading.Thread(target=_stop_with_parent, args=(running,), daemon=True).start()
-    running.run(burst=burst)
-
-
-def _metrics(space: Space, host: str, port: int | None) -> Callable[[Applied], None]:
+def _metrics(
+    spaces: list[Space], all_spaces: bool, host: str, port: int | None
+) -> Callable[[Applied], None]:
     from streamsim.service.metrics import Metrics
 
-    metrics = Metrics(space)
+    metrics = Metrics(spaces, all_spaces)
     if port is not None:
         try:
             metrics.listen(host, whole("--metrics-port", port, 0, 65535))
@@ -91,7 +95,7 @@ def serve(
     host: Host = "127.0.0.1",
     port: Port = 8000,
     processes: Annotated[int, Option(help="How many answer requests.")] = 1,
-    worker: Annotated[bool, Option(help="Run a worker too.")] = True,
+    worker: Annotated[bool, Option(help="Run a worker too, for all spaces.")] = True,
     log_format: LogFormat = "text",
 ) -> None:
     """Serve the HTTP API and the dashboard."""

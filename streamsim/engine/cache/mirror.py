@@ -127,7 +127,7 @@ class Mirror:
         self.state, self.ring, self.ask = state, ring, ask
         self._shard, self._shards = shard, settings.shards
         # Rows are computed from the other kind's lists. No others are worth keeping.
-        rings = [ring if kind.other in settings.kinds else Ring.make(0) for kind in KINDS]
+        rings = [ring if kind.other in settings.kinds else Ring(0) for kind in KINDS]
         self.populations = [Population(shard, k, ask, rings[k], state) for k in KINDS]
         self.page_tables = {kind: PageTable(shard, kind, ask, ring) for kind in settings.kinds}
         self.wide_lists = [Strings(template, ask, ring) for template in shard.keys.wide_list]

@@ -46,7 +46,7 @@ class Strings:
 
     def get(self, places: Array) -> Values:
         """The result has `SLACK` bytes to spare."""
-        cache, fetched = (*self._ring, self._slots, places), NO_VALUES
+        cache, fetched = (self._ring.data, self._ring.head, self._slots, places), NO_VALUES
         if len(missing := find_missing(self._ring.head, self._slots, places)):
             pieces = np.split(missing, range(_KEYS_A_READ, len(missing), _KEYS_A_READ))
             fetched = joined([value for some in pieces for value in self._read(places, some)])
@@ -66,7 +66,8 @@ class Strings:
         return [value or b"" for value in self._ask(Request([command], list))[0]]
 
     def _write(self, places: Array, values: Values, appending: bool) -> list[Encoded]:
-        sets, deletes, appends = change(*self._ring, self._slots, places, *values, appending)
+        cache = self._ring.data, self._ring.head, self._slots
+        sets, deletes, appends = change(*cache, places, *values, appending)
         append = writes.APPEND_TO_EACH
         # The script spares the worker two replies for each key, but Lua hashes every byte.
         if len(appends) > _FEW_KEYS and values.starts[-1] < _SHORT_BYTES * len(places):

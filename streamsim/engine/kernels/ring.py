@@ -1,7 +1,5 @@
 """A bounded cache of strings. Each has a *slot*, which is the first number of its place."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from streamsim.engine.kernels.intrinsics import inline
@@ -10,26 +8,29 @@ from streamsim.events.columns import Array
 
 SLOT = np.dtype([("known", "?"), ("start", "i8"), ("size", "u4"), ("room", "u4")], align=True)
 _SET, _DELETE, _APPEND = range(3)
-_LEAST_BYTES = 8_000_000
+_LEAST_BYTES = 1_000_000
 
 
-class Ring(NamedTuple):
+class Ring:
     """The cache's memory. It is handed out in a circle, so the oldest strings are overwritten."""
 
-    data: Array
-    head: Array
-    """Two numbers: the bytes ever handed out, which is what a slot's `start` counts in too, and
-    how much of `data` the circle takes. What it has never reached takes no memory."""
+    def __init__(self, most_bytes: int) -> None:
+        self._most_bytes = most_bytes + 1
+        self.data: Array = np.empty(min(self._most_bytes, _LEAST_BYTES), np.uint8)
+        self.head: Array = np.array([0, len(self.data)])
+        """The bytes ever handed out, which is what a slot's `start` counts in, and the size."""
 
-    @classmethod
-    def make(cls, size: int) -> "Ring":
-        return cls(np.empty(size + 1, np.uint8), np.array([0, min(size + 1, _LEAST_BYTES)]))
+    @property
+    def size_bytes(self) -> int:
+        return len(self.data) - 1
 
     def grow_to(self, size: float) -> None:
         """At least twofold, if at all, because all that it holds is then lost."""
-        if self.head[1] < min(size, len(self.data)):
-            self.head[0] += 2 * len(self.data)
-            self.head[1] = min(max(size, 2 * self.head[1]), len(self.data))
+        if len(self.data) < min(size, self._most_bytes):
+            self.data = np.empty(
+                int(min(max(size, 2 * len(self.data)), self._most_bytes)), np.uint8
+            )
+            self.head[:] = self.head[0] + 2 * self._most_bytes, len(self.data)
 
 
 @kernel

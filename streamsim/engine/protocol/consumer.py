@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 
 from streamsim.engine.kernels.ring import Ring
@@ -43,7 +43,10 @@ class Consumer:
         shard: Shard,
         tuning: Tuning,
         furthest: Furthest | None = None,
+        large_batches: AbstractContextManager[object] | None = None,
     ) -> None:
+        """`large_batches` is held for each of those, so that a process has only a few in hand."""
+        self.large_batches = large_batches or nullcontext()
         self.catalog, self.definition, self.shard, self.tuning = catalog, definition, shard, tuning
         self.lease, self.log = Lease(shard), Log(catalog)
         self.furthest = furthest or Furthest()
@@ -55,7 +58,7 @@ class Consumer:
         self.sweep_due = self.lanes_due = 0.0
         """Not before this, on the monotonic clock."""
         self._stages = stages(definition.settings.kinds)
-        self._ring = Ring.make(tuning.cache_bytes)  # each mirror reuses the last one's memory
+        self.ring = Ring(tuning.cache_bytes)  # each mirror reuses the last one's memory
         self._overdraft = Overdraft(catalog, definition, shard)
         self._writer: Writer | None = None
         self._dials = 0  # a restart or a failover shows as a new connection
@@ -78,7 +81,7 @@ class Consumer:
                 self._halting(fence),
             ):
                 writer = self._writer = self._writer or Writer(
-                    self.shard, self.definition, self.tuning, self._ring, fence, found.state
+                    self.shard, self.definition, self.tuning, self.ring, fence, found.state
                 )
                 writer.go_on_under(fence, self._overdraft)
                 if found.in_batch:
@@ -162,7 +165,8 @@ class Turn:
             consumer.furthest.note(batch.position, batch.checksum)
             if batch.logged >= TABLE_EVENTS:
                 batch.waiting = max(0, backlog(self._log.extent(), self.state) - batch.logged)
-            self.apply(batch)
+            with consumer.large_batches if batch.logged >= TABLE_EVENTS else nullcontext():
+                self.apply(batch)
             self._intake.note_stored()
             self._sweep_if_due()
             consumer.untrimmed += batch.logged
