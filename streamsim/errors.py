@@ -1,5 +1,7 @@
 """Every error that streamsim raises on purpose."""
 
+import re
+
 
 class StreamsimError(Exception):
     """The root of them all."""
@@ -66,3 +68,13 @@ def quote(value: object) -> str:
         return "a huge integer"
     text = repr(value.item() if hasattr(value, "item") and not getattr(value, "ndim", 1) else value)
     return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def for_space(message: str, space: str) -> str:
+    """Make the commands that a message advises name the space, so that they can be run as is.
+
+    >>> for_space("run `streamsim rebuild --compare both`", "shop")
+    'run `streamsim rebuild --compare both --space shop`'
+    """
+    advice = r"`(streamsim (?:worker|rebuild|restore)(?![^`]*--space)[^`]*)`"
+    return re.sub(advice, lambda found: f"`{found[1]} --space {space}`", message)

@@ -31,7 +31,7 @@ def pages_with(language):
 @pages_with("pycon")
 def test_python(page):
     examples = doctest.DocTestParser().get_doctest(
-        "".join(blocks(page, "pycon")), {}, page.name, None, 0
+        "".join(blocks(page, "pycon")), {"__name__": "__main__"}, page.name, None, 0
     )
     failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)
     assert (failed, bool(attempted)) == (0, True)
@@ -61,7 +61,7 @@ def test_commands(page, own_server, tmp_path):
             done = subprocess.run(
                 command, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True
             )
-            printed = done.stdout.rstrip("\n") + "\n"
+            printed = done.stdout and done.stdout.rstrip("\n") + "\n"
             assert done.returncode == 0, done.stderr
             assert doctest.OutputChecker().check_output(expected, printed, doctest.ELLIPSIS), (
                 printed

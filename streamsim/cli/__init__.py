@@ -5,8 +5,8 @@ import gc
 import sys
 
 from streamsim.cli.app import COMMANDS, make_app
-from streamsim.cli.output import note
-from streamsim.errors import InputError, StreamsimError, UnavailableError
+from streamsim.cli.output import fail
+from streamsim.errors import StreamsimError
 from streamsim.service import logs
 
 
@@ -21,13 +21,4 @@ def main() -> None:
     try:
         make_app(asked)(prog_name="streamsim")
     except (StreamsimError, OSError) as error:
-        note(f"error: {error}")
-        sys.exit(_exit_code(error))
-
-
-def _exit_code(error: Exception) -> int:
-    if isinstance(error, InputError):
-        return 2
-    if isinstance(error, UnavailableError):
-        return 3
-    return 1
+        fail(error)

@@ -21,10 +21,10 @@ from typing import Annotated, Any, TypeVar
 from typer import Option, Typer
 
 from streamsim.cli.options import SignedNumber
-from streamsim.cli.output import Report
+from streamsim.cli.output import Report, fail
 from streamsim.cli.single import SingleValueCommand
 from streamsim.client.space import connect
-from streamsim.errors import InputError, quote
+from streamsim.errors import InputError, StreamsimError, quote
 from streamsim.events.precision import NUMBER
 from streamsim.files.hints import Hints
 
@@ -78,7 +78,10 @@ class Command:
         own = {p.name: given[p.name] for p in self._own}
         if self._takes_negatives and "--" not in sys.argv:
             _refuse_options(own.values())
-        report = self._function(**own, **self._fill_in(given))
+        try:
+            report = self._function(**own, **self._fill_in(given))
+        except StreamsimError as error:
+            fail(error, given["space"] if isinstance(given["space"], str) else None)
         if report:
             report.print(_read(_as_json, given))
 

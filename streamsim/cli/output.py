@@ -6,11 +6,11 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from streamsim.client.results import plain
 from streamsim.client.space import Space
-from streamsim.errors import InputError
+from streamsim.errors import InputError, UnavailableError, for_space
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _PIPE_COLUMNS = 10_000  # so wide that no row is wrapped
@@ -55,6 +55,13 @@ def show(*parts: str | Table) -> None:
 
 def note(message: str) -> None:
     print(*map(text, message.split("\n")), sep="\n", file=sys.stderr)
+
+
+def fail(error: Exception, space: str | None = None) -> NoReturn:
+    note(f"error: {for_space(str(error), space) if space else error}")
+    if isinstance(error, InputError):
+        sys.exit(2)
+    sys.exit(3 if isinstance(error, UnavailableError) else 1)
 
 
 def confirm(question: str) -> None:

@@ -126,7 +126,7 @@ class Side:
         return self._run(popular, self.kind, since_ms, selection)
 
     def search(self, text: str, k: int = 10) -> list[Match]:
-        """Find by part of an id or a label, ignoring case. The most rated come first."""
+        """Find by words of an id or a label, in any order. The most rated come first."""
         return self._run(search, self.kind, str(text), whole("k", k))
 
     def hide(self, id: Id) -> None:

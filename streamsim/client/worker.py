@@ -29,7 +29,7 @@ _ASLEEP_LIFE_MS, _ASLEEP_HEARTBEAT_SECONDS = 15_000, 5
 _VISIT_SECONDS = 30  # a space is woken this often, to trim its log and to give memory back
 _RETRY_SECONDS = 5
 _MOST_LINGERING, _LINGER_SECONDS = 4, 10
-_WARM_SECONDS = 300
+_MOST_WARM, _WARM_SECONDS = 8, 300  # other spaces keep no cache while they sleep
 
 
 @dataclass
@@ -199,8 +199,9 @@ class Worker:
         """Spaces that sleep give way first, and then the one that has the most."""
         cold = time.monotonic() - _WARM_SECONDS
         holders = [charge for charge in self._charges.values() if charge.duty.cached_bytes()]
-        for charge in holders:
-            if charge.duty.last_batch < cold and not charge.awake:
+        holders.sort(key=lambda charge: charge.duty.last_batch, reverse=True)
+        for rank, charge in enumerate(holders):
+            if (rank >= _MOST_WARM or charge.duty.last_batch < cold) and not charge.awake:
                 charge.duty.drop_cache()
         warm = [charge for charge in holders if charge.duty.last_batch >= cold]
         if sum(charge.duty.cached_bytes() for charge in warm) > self._post.tuning.cache_bytes:

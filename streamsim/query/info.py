@@ -3,12 +3,13 @@
 from dataclasses import asdict
 from typing import Any
 
-from streamsim.errors import DamageError, LogLostError
+from streamsim.errors import DamageError, LogLostError, for_space
 from streamsim.events.precision import MAX_STEPS
 from streamsim.events.times import NO_CUTOFF
 from streamsim.format.positions import order
 from streamsim.format.ratings import MOST_IDS
 from streamsim.format.state import State
+from streamsim.query.neighbors import usual_metric
 from streamsim.query.view import View
 from streamsim.store import generations, health
 from streamsim.store.log import Log, backlog
@@ -61,6 +62,7 @@ def info(view: View) -> dict[str, Any]:
         "exists": view.exists,
         "format": view.definition.format,
         **asdict(view.settings),
+        "usual_metric": usual_metric(view),
         "users": slowest.users,
         "items": slowest.items,
         "ratings": slowest.ratings,
@@ -80,7 +82,7 @@ def info(view: View) -> dict[str, Any]:
         "persistence": tightest.persistence,
         "memory_used_bytes": sum(server.used_bytes for server in servers),
         "memory_headroom_bytes": tightest.headroom_bytes,
-        "problems": problems,
+        "problems": [for_space(problem, catalog.name) for problem in problems],
     }
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -48,6 +48,8 @@ class View:
         self._hidden: dict[Kind, set[bytes]] = {}
         self._members: Cache[tuple[Reader, Kind, bytes], _Members] = Cache()
         self.kept = Kept()
+        self.indexes: dict[Kind, Any] = {}
+        """For `search`."""
         if stored and not all(reader.stamp for reader in self.readers):
             raise StaleError
 
@@ -96,7 +98,8 @@ class View:
         if kind not in self.settings.kinds and self.exists:
             raise SettingsError(
                 f"the space {self.catalog.name!r} compares only {kind.other.plural}; "
-                f"to compare {kind.plural} too, run `streamsim rebuild --compare both`"
+                f"to compare {kind.plural} too, run "
+                f"`streamsim rebuild --compare both --space {self.catalog.name}`"
             )
 
 

@@ -19,6 +19,7 @@ _GENRES = {
     "Alibi": "Perfect Midnight Double Cold Thin False Final Iron Old No",
     "Canyon": "Dusty Outlaw Copper High Dry Lonely Wild Gold Far Echo",
 }
+_TAGS = {"Orbit": "Sci-fi", "Wedding": "Romance", "Alibi": "Crime", "Canyon": "Western"}
 FILMS = [f"{word} {noun}" for noun, words in _GENRES.items() for word in words.split()]
 VIEWERS = [*_NAMES, *(f"{name}{number}" for number in range(2, 11) for name in _NAMES)]
 
@@ -29,6 +30,7 @@ _MOOD_SPREAD = 0.4
 _UNSEEN_SHARE = 0.3  # so that there is something to recommend
 _KEEN_VIEWERS = 4  # the first few rate early, so that their pairs soon have something to show
 _KEEN_PACE = 3
+_FILMS_THEY_MISS = 15
 
 
 def stream(seed: int = 0) -> Iterator[tuple[str, str, float]]:
@@ -39,7 +41,11 @@ def stream(seed: int = 0) -> Iterator[tuple[str, str, float]]:
     tastes[2] = -tastes[0]
     liking = _MEAN_STARS + tastes.repeat(len(FILMS) // len(_GENRES), axis=1)
     liking += random.normal(0, _FILM_SPREAD, len(FILMS))
-    liking[random.random(liking.shape) < _UNSEEN_SHARE] = np.nan
+    unseen = random.random(liking.shape) < _UNSEEN_SHARE
+    unseen[:2, _FILMS_THEY_MISS:] = (
+        False  # ann and bob rate the most, so the dashboard opens on them
+    )
+    liking[unseen] = np.nan
     while True:
         when = random.random(liking.shape)
         when[:_KEEN_VIEWERS] /= _KEEN_PACE
@@ -54,9 +60,11 @@ def stream(seed: int = 0) -> Iterator[tuple[str, str, float]]:
 def feed(space: Space, done: threading.Event) -> None:
     """Fill a space, and then keep rating at a rate that rises and falls, until `done`."""
     ratings, count = stream(), len(VIEWERS) * len(FILMS) // 3
+    keen = (rating for rating in islice(stream(), count, None) if rating[0] in VIEWERS[:2])
+    space.items.tag({film: [_TAGS[film.split()[1]]] for film in FILMS})
     while not done.is_set():
         with suppress(RetryableError):
-            space.rate_many(islice(ratings, count))
+            space.rate_many([*islice(ratings, count), next(keen)])
         count = round(2.5 + 2 * math.sin(time.time() / 5))
         done.wait(0.2)
 

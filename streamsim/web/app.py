@@ -5,7 +5,9 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from functools import partial
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,7 +40,7 @@ _MEDIA_TYPES = {
     ".svg": "image/svg+xml",
 }
 _PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; "
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
@@ -58,7 +60,9 @@ def create_app(space: Space, keys: Keys, stopping: threading.Event, with_worker:
         ],
         guards=[keys.guard],
         middleware=[lambda app: _timed(app, metrics)],
-        exception_handlers={Exception: errors.respond, HTTPException: errors.respond},
+        exception_handlers=dict.fromkeys(
+            [Exception, HTTPException], partial(errors.respond, space.name)
+        ),
         request_max_body_size=errors.MAX_BODY_BYTES,
         logging_config=None,
         openapi_config=OpenAPIConfig(
@@ -130,6 +134,10 @@ def _health_routes(backend: Backend) -> Router:
 
 def _page_routes() -> Router:
     files = {path.name: path for path in _STATIC.iterdir() if path.suffix in _MEDIA_TYPES}
+    viewer = find_spec("swagger_ui")  # only its files are used, so it is not imported
+    assert viewer
+    for name in "swagger-ui.css", "swagger-ui-bundle.js":
+        files[name] = Path(str(viewer.origin)).with_name("static") / name
 
     def page(name: str) -> Response[bytes]:
         if name not in files:

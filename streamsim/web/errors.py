@@ -41,12 +41,13 @@ class Problem(Struct):
     """The cause and the remedy."""
 
 
-def respond(_: Request[Any, Any, Any], error: Exception) -> Response[Problem]:
+def respond(served: str, request: Request[Any, Any, Any], error: Exception) -> Response[Problem]:
     if isinstance(error, RecursionError):
         error = errors.InputError("the JSON is nested too deeply")
     for kind, status, word in _BY_KIND:
         if isinstance(error, kind):
-            message = str(error).encode(errors="backslashreplace").decode()
+            space = request.query_params.get("space", served)
+            message = errors.for_space(str(error), space).encode(errors="backslashreplace").decode()
             headers = {"Retry-After": "1"} if status == 503 else None
             return Response(Problem(word, message), status_code=status, headers=headers)
     if isinstance(error, HTTPException) and error.status_code < 500:

@@ -210,7 +210,7 @@ def side_routes(backend: Backend, kind: Kind) -> Router:
 
     @get("/search", responses=returns(list[Match]))
     async def search(q: str = "", k: K = 10, space: SpaceName = None) -> Any:
-        """Find by part of an id or a label."""
+        """Find by words of an id or a label. The most rated come first."""
         return await backend.call(space, lambda s: side(s).search(q, k))
 
     @get("/labels", responses=returns(dict[str, str]))

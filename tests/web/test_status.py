@@ -1,10 +1,12 @@
 """Status routes answer for the space that is asked about, or not at all."""
 
+from contextlib import ExitStack
+
 import pytest
 
 import streamsim
 from tests.conftest import FIVE_USERS
-from tests.support.servers import RedisServer
+from tests.support.servers import RedisServer, until
 from tests.support.service import serving
 
 
@@ -70,3 +72,20 @@ def test_readiness_is_only_of_the_served_space(api, query):
     refused = api.get(f"/health/ready?{query}")
     assert refused.status_code == 400
     assert "/v1/info?space=" in refused.json()["message"]
+
+
+def test_it_is_not_ready_until_its_worker_has_started(server):
+    """Another process that says it is starting holds that state for as long as the test needs."""
+    catalog = streamsim.connect(server.url, "new")._catalog
+    with ExitStack() as compiling:
+        compiling.enter_context(catalog.starting.member("compiling"))
+        with serving(server.url, "new") as service:
+            waiting = service.client.get("/health/ready")
+            assert (waiting.status_code, "is starting" in waiting.text) == (503, True)
+            compiling.close()
+            until(lambda: service.client.get("/health/ready").is_success)
+
+
+def test_advice_names_the_space(api):
+    refused = api.get("/v1/items/similarity?a=1&b=2&space=other").json()
+    assert "`streamsim rebuild --compare both --space other`" in refused["message"]

@@ -89,7 +89,10 @@ def _concurrent_lookups(space: streamsim.Space, ratings: Ratings) -> Result:
 
     with asyncio.Runner() as runner:
         awaited = aio.Space.like(space)
-        calls = awaited.items.similarity, partial(asyncio.to_thread, space.items.similarity)
+        calls = (
+            awaited.items.similarity,
+            lambda a, b: asyncio.to_thread(space.items.similarity, a, b),
+        )
         timers = [partial(lambda call: runner.run(rate(call)), call) for call in calls]
         own, threaded = take_turns(*timers, rounds=7)
         runner.run(awaited.close())

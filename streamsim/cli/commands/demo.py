@@ -45,6 +45,7 @@ def _serve(space: Space, url: str, host: str, port: int) -> None:
 
     done = threading.Event()
     feeder = threading.Thread(target=sample.feed, args=(space, done))
+    space.expect_worker()
     feeder.start()
     try:
         serve(space, url, host, port, processes=1, with_worker=True, create=True)

@@ -8,6 +8,7 @@ from typer import Option
 from streamsim.cli.output import Report, Table, counted, progress, size
 from streamsim.client.space import Space
 from streamsim.client.space import spaces as space_names
+from streamsim.errors import for_space
 
 
 def spaces(url: str | None) -> Report:
@@ -51,4 +52,4 @@ def verify(
     if found.ok:
         return Report(asdict(found), f"{checked}: no differences.")
     verdict = f"{checked}: {counted(found.differences, 'difference')}. Run `streamsim rebuild`."
-    return Report(asdict(found), *found.examples, verdict, exit_code=1)
+    return Report(asdict(found), *found.examples, for_space(verdict, space.name), exit_code=1)

@@ -1,7 +1,7 @@
 // Whether the service can be read, and the prompt for its key.
 
 import { hasKey, setKey } from "./api.js";
-import { byId, show } from "./dom.js";
+import { byId, show, withCode } from "./dom.js";
 
 const [state, failure, live] = ["connection", "failure", "live"].map(byId);
 const [unlock, key] = ["unlock", "key"].map(byId);
@@ -14,17 +14,22 @@ export function showConnection(error) {
   state.className = `state ${error ? "bad" : "good"}`;
 
   unlock.hidden = !locked;
-  const refused = locked && (hasKey() || error.status === 403);
-  show(byId("refusal"), refused && `Refused: ${error.message}`);
+  show(byId("refusal"), locked && refusal(error));
   if (prompting) key.focus();
 
   failure.hidden = !error || locked;
-  show(failure, !failure.hidden && `Cannot read the space, and trying again: ${error.message}`);
+  const cause = !failure.hidden && withCode(error.message);
+  show(failure, cause && ["Cannot read the space, and trying again: ", cause]);
 
   // Through an outage the last figures stay, dimmed.
   if (locked || !error) live.hidden = locked;
   if (error) byId("problems").hidden = true;
   live.classList.toggle("stale", Boolean(error));
+}
+
+function refusal({ status, message }) {
+  if (status === 403) return `Refused: ${message}.`;
+  return hasKey() && "That key is wrong. Check it, and try again.";
 }
 
 /** Call `retry` when a key is entered. */

@@ -22,6 +22,12 @@ export function svg(tag, attributes = {}, ...children) {
 
 export const hint = (...text) => html("p", { class: "hint" }, text);
 
+/** A message of the service, in which commands are between backticks. */
+export const withCode = (text) =>
+  text.split("`").map((part, at) => (at % 2 ? html("code", {}, part) : part));
+
+export const note = (...text) => html("p", { class: "note" }, text);
+
 /** A table of `rows`, each a list of cells. */
 export function table(className, headings, rows) {
   const head = html(
@@ -41,13 +47,14 @@ export function table(className, headings, rows) {
 
 /** Give `parent` these children by editing those it has, so focus, scrolling and clicks survive. */
 export function show(parent, ...children) {
-  const focused = parent.contains(document.activeElement) && document.activeElement.href;
+  const focused = parent.contains(document.activeElement) ? document.activeElement : null;
+  const key = focused?.dataset.key;
   patchChildren(parent, html("div", {}, children));
-  if (focused && document.activeElement.href !== focused) {
-    // A ranking was reordered: focus follows the link rather than its place in the list.
-    const moved = [...parent.querySelectorAll("a")].find((link) => link.href === focused);
-    moved?.focus({ preventScroll: true });
-  }
+  if (!focused || (focused.isConnected && focused.dataset.key === key)) return;
+  // Focus follows an entry when its list is reordered, and stays nearby if the entry has gone.
+  const moved = [...parent.querySelectorAll("[data-key]")].find((each) => each.dataset.key === key);
+  if (!moved) parent.tabIndex = -1;
+  (moved ?? parent).focus({ preventScroll: true });
 }
 
 function patchChildren(parent, wanted) {

@@ -8,6 +8,7 @@ function formatter(options) {
 export const count = formatter({ maximumFractionDigits: 0 });
 export const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
 export const fixed = formatter({ minimumFractionDigits: 3, maximumFractionDigits: 3 });
+export const brief = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2 });
 
 /** Three decimals, or three digits of a value that is too small for that. */
 export const figure = formatter({

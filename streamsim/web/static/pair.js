@@ -1,87 +1,87 @@
-// The selected pair: its plot, its working and its shared ratings.
+// The selected pair: its plot, its working and its shared ratings, and the choice of another.
 
-import { get, labels } from "./api.js";
+import { ApiError, describe, get } from "./api.js";
 import { byId, hint, html, show, table } from "./dom.js";
-import { count, figure, fixed, nameOf } from "./format.js";
-import { panel } from "./panel.js";
-import { offerRating } from "./rate.js";
+import { figure, fixed, nameOf } from "./format.js";
+import { follow } from "./live.js";
+import { MEASURES, WHY_UNDEFINED, working } from "./measures.js";
+import { Panel } from "./panel.js";
 import { scatter } from "./scatter.js";
-import { isCompared } from "./selection.js";
-import { WHY_UNDEFINED, working } from "./working.js";
+import { linkTo, otherKind, singular } from "./selection.js";
+import { TypingError, noSuch, prefill, resolve, suggest } from "./typing.js";
 
-const MOST_ROWS = 200;
-const [element, detail] = [byId("working"), byId("pair-detail")];
+const [title, form, failure] = ["pair-title", "compare", "compared"].map(byId);
+const fields = ["first", "second"].map(byId);
+const panel = new Panel(byId("working"), load, draw, 4);
+let current = null;
 
 async function load(question) {
-  if (!question) return null;
-  const { kind, a, b } = question;
-  const [explanation, name] = await Promise.all([
+  if (!question) return {};
+  const { kind, a, b, metric } = question;
+  const [first, second, explanation, similarity] = await Promise.all([
+    describe(kind, a),
+    describe(kind, b),
     get(`/v1/${kind}/explain`, { a, b }),
-    labels(kind, [a, b]),
+    get(`/v1/${kind}/similarity`, { a, b, metric }),
   ]);
-  return { explanation, names: { a: name(a), b: name(b) } };
+  // Pearson's value comes with its working, so the two agree even if a rating arrives in between.
+  return { ...explanation, ...(metric === "pearson" ? {} : similarity), a: first, b: second };
 }
 
-function clear() {
-  show(byId("pair-title"), "Pair");
-  show(byId("r"));
-  detail.hidden = true;
+function draw(pair, { kind, metric, info }) {
+  const { a, b, shared } = pair;
+  if (!a) return hint("Choose a neighbour, or name any two below, to see how they compare.");
+  const unknown = [a, b].find(({ ratings }) => !ratings);
+  if (unknown) return hint(`There is no ${singular(kind)} “${unknown.id}” with any ratings here.`);
+  const names = { a: nameOf(a), b: nameOf(b) };
+  show(title, html("b", {}, names.a), " and ", html("b", {}, names.b));
+  if (!shared.length) return hint(`There is nothing to compare: ${WHY_UNDEFINED.no_overlap}.`);
+  const steps = working(metric, { ...pair, names, kind, features: info[otherKind(kind)] });
+  const plot =
+    !MEASURES[metric].countsOnly && scatter(pair, names, info.scale ?? info.rating_range);
+  const [shown, more] = panel.page(shared);
+  return [html("div", { class: "working" }, plot, steps), sharedTable(shown, kind, metric), more];
 }
 
-function draw(answer, question) {
-  if (!answer) {
-    clear();
-    show(
-      element,
-      hint("Choose a neighbour to see the ratings that the two share, and the working to r."),
-    );
-    return;
+function sharedTable(shared, kind, metric) {
+  const headings = [kind === "users" ? "Item" : "User", "a", "b"];
+  const deviations = metric === "pearson";
+  const rows = shared.map((row) => [
+    nameOf(row),
+    ...[row.a, row.b].map(figure),
+    ...(deviations ? [row.deviation_a, row.deviation_b, row.product].map(fixed) : []),
+  ]);
+  if (deviations) headings.push("a − mean", "b − mean", "Product");
+  return html("div", { id: "shared" }, table("numbers", headings, rows));
+}
+
+export function updatePair(selection, info) {
+  const { kind, id: a, pair: b, metric, compared } = selection;
+  const question = a !== null && b !== null && compared && { kind, a, b, metric };
+  if (current?.id !== a || current?.pair !== b) show(title, "Pair");
+  current = selection;
+  form.hidden = !compared;
+  prefill(fields[0], a);
+  prefill(fields[1], b);
+  const update = (moment) => panel.update(question, moment, { ...selection, info });
+  follow(question, update); // so that the working keeps up with the value above it
+  update(info.position);
+}
+
+for (const field of fields) suggest(field, () => current.kind);
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const { kind } = current;
+  try {
+    const named = await Promise.all(fields.map((field) => resolve(kind, field.value)));
+    const unknown = named.find((each) => each.similar);
+    if (unknown) throw new TypingError(noSuch(kind, unknown));
+    for (const field of fields) field.dataset.filled = field.value;
+    show(failure);
+    location.hash = linkTo({ kind, id: named[0].id, pair: named[1].id });
+    title.scrollIntoView({ block: "nearest" });
+  } catch (error) {
+    if (!(error instanceof ApiError || error instanceof TypingError)) throw error;
+    show(failure, error.message);
   }
-  const { explanation, names } = answer;
-  const { shared, stats, value, reason } = explanation;
-  show(byId("pair-title"), html("b", {}, names.a), " and ", html("b", {}, names.b));
-  show(byId("r"), value === null ? "r is undefined" : `r = ${fixed(value)}`);
-  if (shared.length) {
-    const caption = html("figcaption", { class: "note" }, "Larger dots are repeated points.");
-    const plot = html("figure", {}, scatter(explanation, names, question.range), caption);
-    show(element, html("div", { class: "working" }, plot, working(stats)));
-  } else {
-    show(element, hint(`There is nothing to plot: ${WHY_UNDEFINED[reason]}.`));
-  }
-  detail.hidden = false;
-  byId("shared").hidden = !shared.length;
-  show(byId("shared"), sharedTable(shared, question.kind));
-  offerRating(question, names, shared.slice(0, MOST_ROWS));
-}
-
-function sharedTable(shared, kind) {
-  const headings = [
-    kind === "users" ? "Item" : "User",
-    "a",
-    "b",
-    "a − mean",
-    "b − mean",
-    "Product",
-  ];
-  const rows = shared
-    .slice(0, MOST_ROWS)
-    .map((row) => [
-      nameOf(row),
-      ...[row.a, row.b].map(figure),
-      ...[row.deviation_a, row.deviation_b, row.product].map(fixed),
-    ]);
-  const rest = shared.length - rows.length;
-  return [
-    table("numbers", headings, rows),
-    rest > 0 &&
-      html("p", { class: "note" }, `And ${count(rest)} more, which the plot and r include.`),
-  ];
-}
-
-const update = panel(element, load, draw, clear);
-
-export function updatePair({ kind, id, pair }, info) {
-  const open = id !== null && pair !== null && isCompared(info, kind);
-  const { scale, rating_range: seen, position } = info;
-  return update(open && { kind, a: id, b: pair, scale, range: scale ?? seen }, position);
-}
+});

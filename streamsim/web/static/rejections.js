@@ -1,11 +1,10 @@
 // The latest events that were set aside, newest first.
 
 import { get } from "./api.js";
-import { byId, hint, html, show } from "./dom.js";
-import { panel } from "./panel.js";
+import { byId, hint, html } from "./dom.js";
+import { Panel } from "./panel.js";
 
-const SHOWN = 8;
-const element = byId("rejections");
+const panel = new Panel(byId("rejections"), (_, limit) => get("/v1/rejected", { limit }), draw, 8);
 
 function entry({ position, reason, fields }) {
   const loggedAt = new Date(Number.parseInt(position, 10)).toLocaleString();
@@ -16,13 +15,10 @@ function entry({ position, reason, fields }) {
   return html("li", {}, when, html("div", {}, html("p", {}, reason), html("code", {}, event)));
 }
 
-const update = panel(
-  element,
-  () => get("/v1/rejected", { limit: SHOWN }),
-  (found) => {
-    const list = html("ul", { class: "rejections" }, found.toReversed().map(entry));
-    show(element, found.length ? list : hint("None. Invalid events in the log are listed here."));
-  },
-);
+function draw(found) {
+  if (!found.length) return hint("None. Invalid events in the log are listed here.");
+  const [shown, more] = panel.page(found.toReversed());
+  return [html("ul", { class: "rejections" }, shown.map(entry)), more];
+}
 
-export const updateRejections = (info) => update(null, info.rejected);
+export const updateRejections = (info) => panel.update(null, info.rejected);

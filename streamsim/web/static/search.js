@@ -1,43 +1,48 @@
 // Finding a user or an item.
 
 import { get } from "./api.js";
-import { byId, hint, html, show, table } from "./dom.js";
-import { count, nameOf } from "./format.js";
-import { panel } from "./panel.js";
-import { linkTo } from "./selection.js";
+import { byId, hint, html, note, show, table } from "./dom.js";
+import { count } from "./format.js";
+import { Panel } from "./panel.js";
+import { chooseFor, entry, linkTo, otherKind } from "./selection.js";
 
-const SHOWN = 15;
-const TYPING_PAUSE_MS = 150;
-const REFRESH_MS = 5000; // a search scans ids, so it does not follow every event
+export const TYPING_PAUSE_MS = 150;
 const KINDS = { users: "Users", items: "Items" };
 
 const [element, query] = [byId("matches"), byId("query")];
+const panel = new Panel(element, load, draw, 15);
 
-const update = panel(element, ({ kind, q }) => get(`/v1/${kind}/search`, { q, k: SHOWN }), draw);
-
-function draw(matches, { kind, q, id }) {
-  const rows = matches.map((match) => {
-    const href = linkTo({ kind, id: match.id, pair: null });
-    const link = html(
-      "a",
-      { href, title: match.id, "aria-current": match.id === id },
-      nameOf(match),
-    );
-    return [link, count(match.ratings)];
-  });
-  const list = table("numbers choices", ["Name", "Ratings"], rows);
-  show(element, rows.length ? list : hint(`No ${kind} match “${q}”.`));
-  if (id === null && !q && matches.length) location.replace(linkTo({ kind, id: matches[0].id }));
+async function load({ kind, q }, k) {
+  const [matches, others] = await Promise.all([
+    get(`/v1/${kind}/search`, { q, k }),
+    q ? get(`/v1/${otherKind(kind)}/search`, { q, k: 1 }) : [],
+  ]);
+  return { matches, others };
 }
 
-export function updateSearch({ kind, id, metric }) {
+function draw({ matches, others }, { kind, q, id, hash }) {
+  if (id === null && !q && matches.length) chooseFor({ hash }, { kind, id: matches[0].id });
+  const [shown, more] = panel.page(matches);
+  const rows = shown.map((match) => [
+    entry(match, { kind, id: match.id, pair: null }, match.id === id),
+    count(match.ratings),
+  ]);
+  const list = table("numbers choices", [q ? "Name" : "Most rated", "Ratings"], rows);
+  const other = otherKind(kind);
+  const elsewhere = others.map((match) =>
+    note(`Among the ${other}: `, entry(match, { kind: other, id: match.id, pair: null })),
+  );
+  return [rows.length ? list : hint(`No ${kind} match “${q}”.`), more, elsewhere];
+}
+
+export function updateSearch({ kind, id, hash }, info) {
   const tabs = Object.entries(KINDS).map(([each, title]) => {
     const href = linkTo(each === kind ? { kind } : { kind: each, id: null, pair: null });
-    return html("a", { href, "aria-current": each === kind }, title);
+    return html("a", { href, "data-key": each, "aria-current": each === kind }, title);
   });
   show(byId("kinds"), tabs);
-  // The metric is part of each link, so a change to it must redraw them.
-  return update({ kind, id, metric, q: query.value.trim() }, Math.floor(Date.now() / REFRESH_MS));
+  const question = { kind, q: query.value.trim() };
+  return panel.update(question, info.position, { ...question, id, hash });
 }
 
 /** Call `refresh` after typing. Enter opens the first match. */

@@ -1,17 +1,18 @@
 // What is being looked at. It lives in the URL's fragment, so links and the Back button work.
 
-/** `{kind, id, pair, metric}`. The space decides the kind and metric when the URL does not. */
+import { html } from "./dom.js";
+
+/** The space decides the kind and the metric when the URL does not. */
 export function selected(info) {
   const fragment = new URLSearchParams(location.hash.slice(1));
   const named = ["users", "items"].find((kind) => kind === fragment.get("kind"));
-  const [lowest, highest] = info.rating_range ?? [0, 1];
-  return {
-    kind: named ?? (info.compare === "items" ? "items" : "users"),
-    id: fragment.get("id") || null,
-    pair: fragment.get("pair") || null,
-    // Pearson's r is undefined when all ratings are equal, as they are for clicks or purchases.
-    metric: fragment.get("metric") || (lowest === highest ? "jaccard" : "pearson"),
-  };
+  const kind = named ?? (info.compare === "items" ? "items" : "users");
+  const [id, pair, tag, without] = ["id", "pair", "tag", "without"].map(
+    (n) => fragment.get(n) || null,
+  );
+  const metric = fragment.get("metric") || info.usual_metric;
+  const compared = [kind, "both"].includes(info.compare);
+  return { kind, id, pair, metric, tag, without, compared, hash: location.hash };
 }
 
 /** The fragment of the present selection with some changes. `null` removes a part. */
@@ -24,4 +25,24 @@ export function linkTo(changes) {
   return `#${fragment}`;
 }
 
-export const isCompared = (info, kind) => [kind, "both"].includes(info.compare);
+/** Choose for the user, unless they have moved on since this selection was read. */
+export function chooseFor({ hash }, changes) {
+  if (location.hash === hash) location.replace(linkTo(changes));
+}
+
+/** A link with the name of a user or an item. */
+export function entry({ id, label }, changes, isCurrent = false) {
+  const attributes = {
+    href: linkTo(changes),
+    title: id,
+    "data-key": id,
+    "aria-current": isCurrent,
+  };
+  return html("a", attributes, label ?? id);
+}
+
+/** The tags that a list of items is filtered by, as the API takes them. */
+export const filters = ({ tag, without }) => ({ tags: tag, without_tags: without });
+
+export const singular = (kind) => kind.slice(0, -1);
+export const otherKind = (kind) => (kind === "users" ? "items" : "users");

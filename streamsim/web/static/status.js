@@ -1,31 +1,32 @@
 // The space's throughput, lag, sizes and problems.
 
 import { address, hasKey } from "./api.js";
-import { byId, html, show } from "./dom.js";
+import { byId, html, show, withCode } from "./dom.js";
 import { bytes, compact, count, duration } from "./format.js";
-import { timeline } from "./timeline.js";
+import { fromZero, timeline } from "./timeline.js";
 
-const NO_WORKER = "Events are waiting and no worker is running; start one with `streamsim worker`.";
+const STARTING =
+  "The worker is starting. The first time on a machine, it compiles for up to a minute. " +
+  "Ratings are kept, and will show when it is ready.";
 
-const addThroughput = timeline(byId("throughput-chart"), compact, 10);
-const addLag = timeline(byId("lag-chart"), duration, 0.1);
+const throughput = timeline(byId("throughput-chart"), compact, fromZero(10));
+const lags = timeline(byId("lag-chart"), duration, fromZero(0.1));
 let previous = null;
 
 export function showStatus(info) {
-  const compared = info.compare === "both" ? "users and items" : info.compare;
-  show(byId("space"), html("b", {}, info.space), ` · compares ${compared}`);
   showCharts(info, performance.now());
   showFigures(info);
 
-  const problems = [...info.problems, ...(info.backlog && !info.workers ? [NO_WORKER] : [])];
+  const problems = [...info.problems, ...(info.worker_starting ? [STARTING] : [])];
   byId("problems").hidden = !problems.length;
   show(
     byId("problems"),
-    problems.map((problem) => html("li", {}, problem)),
+    problems.map((problem) => html("li", {}, withCode(problem))),
   );
 
-  byId("empty").hidden = info.ratings > 0;
-  if (!info.ratings) show(byId("first-rating"), firstRating(info));
+  byId("empty").hidden = info.ratings > 0 || info.backlog > 0;
+  show(byId("first-rating"), firstRating(info));
+  show(byId("first-load"), `streamsim load ratings.csv --space ${info.space}`);
 }
 
 function showCharts({ events, lag_seconds: lag }, at) {
@@ -33,8 +34,8 @@ function showCharts({ events, lag_seconds: lag }, at) {
   const comparable = previous && events >= previous.events;
   const rate = comparable ? ((events - previous.events) * 1000) / (at - previous.at) : null;
   previous = { events, at };
-  if (rate !== null) addThroughput(at, rate);
-  addLag(at, lag);
+  if (rate !== null) throughput.add(at, rate);
+  lags.add(at, lag);
   show(byId("throughput"), count(rate), html("small", {}, " events/s"));
   show(byId("lag"), duration(lag));
 }

@@ -11,17 +11,20 @@ function roundedUp(value) {
   return unit * [1, 2, 4, 6, 8, 10].find((step) => step * unit >= value);
 }
 
-/** Returns `add(atMs, value)`. The axis reaches at least `leastTop`, so that noise stays small. */
-export function timeline(element, format, leastTop) {
+/** An axis that reaches at least `leastTop`, so that noise stays small. */
+export const fromZero = (leastTop) => (values) => [0, roundedUp(Math.max(leastTop, ...values))];
+
+/** Returns `{add(atMs, value), clear()}`. `axis(values)` gives the two ends of the axis. */
+export function timeline(element, format, axis) {
   let samples = [];
 
   function draw() {
     const { width, height } = element.getBoundingClientRect();
-    if (!width) return;
+    if (!width || !samples.length) return show(element);
     const [left, right, floor] = [MARGIN.left, width - MARGIN.right, height - MARGIN.bottom];
-    const top = roundedUp(Math.max(leastTop, ...samples.map(({ value }) => value)));
+    const [low, top] = axis(samples.map(({ value }) => value));
     const x = (at) => right - ((samples.at(-1).at - at) / WINDOW_MS) * (right - left);
-    const y = (value) => floor - (value / top) * (floor - MARGIN.top);
+    const y = (value) => floor - ((value - low) / (top - low)) * (floor - MARGIN.top);
 
     // The line breaks where nothing was measured, as during an outage.
     const runs = [];
@@ -31,7 +34,7 @@ export function timeline(element, format, leastTop) {
     });
     show(
       element,
-      [0, top / 2, top].map((tick) => [
+      [low, (low + top) / 2, top].map((tick) => [
         svg("line", { class: "grid", x1: left, x2: right, y1: y(tick), y2: y(tick) }),
         svg("text", { x: left - 6, y: y(tick) + 4, "text-anchor": "end" }, tick && format(tick)),
       ]),
@@ -42,14 +45,21 @@ export function timeline(element, format, leastTop) {
         return [
           svg("polygon", { class: "area", points: outline.join(" ") }),
           svg("polyline", { class: "line", points: run.join(" ") }),
+          svg("circle", { class: "now", cx: run.at(-1)[0], cy: run.at(-1)[1], r: 2.5 }),
         ];
       }),
     );
   }
 
   new ResizeObserver(draw).observe(element);
-  return (at, value) => {
-    samples = [...samples.filter((sample) => at - sample.at <= WINDOW_MS), { at, value }];
-    draw();
+  return {
+    add(at, value) {
+      samples = [...samples.filter((sample) => at - sample.at <= WINDOW_MS), { at, value }];
+      draw();
+    },
+    clear() {
+      samples = [];
+      draw();
+    },
   };
 }
