@@ -8,7 +8,7 @@ from streamsim.files.names import is_index
 from streamsim.files.source import Source
 from streamsim.files.values import is_number, is_value
 
-STARS = re.compile(r"(\d|10)([.,]\d+)?")
+_STARS = re.compile(r"(\d|10)([.,]\d+)?")
 _YEAR = re.compile(r"(19|20)\d\d(\.0)?")
 _FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*")
 _ACTION = re.compile(
@@ -39,6 +39,10 @@ def holds_times(source: Source, at: int) -> bool:
 
 def holds_numbers(source: Source, at: int) -> bool:
     return any(map(is_number, source.cells(at))) and _mostly(source, at, is_value)
+
+
+def holds_stars(source: Source, at: int) -> bool:
+    return all(map(_STARS.fullmatch, source.cells(at)))
 
 
 def holds_years(source: Source, at: int) -> bool:

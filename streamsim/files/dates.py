@@ -20,12 +20,13 @@ from streamsim.files.values import MISSING
 
 _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[-/. ](\d\d?)[-/., ] ?(?:\d{4}|\d\d)\b")
 _CLOCK = re.compile(
-    r"[ T,]+(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([AaPp][Mm]\b)? ?([+-][\d:]+|[A-Z][A-Za-z_/]*)?"
+    r"[ T,]+(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([AaPp][Mm]\b)? ?([+-][\d:]+|[A-Z][\w/+:-]*)?"
 )
 _GROUPED = re.compile(r"\d{1,3}(\D\d{3}){2,3}")  # Unix seconds, with thousands marks
 _OTHER_DAYS = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%d %b %y", "%b %d %Y", "%B %d %Y"]
 _OTHER_DAYS += ["%a %b %d %Y", "%a %d %b %Y"]
-_ZONE_HOURS = {"Z": 0, "EDT": -4, "CDT": -5, "CST": -6, "MDT": -6, "PDT": -7, "PST": -8}
+_ZONE_HOURS = {"Z": 0, "EDT": -4, "CDT": -5, "CST": -6, "MDT": -6, "PDT": -7, "PST": -8, "BST": 1}
+_ZONE_HOURS |= {"CEST": 2, "EEST": 3, "MSK": 3, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AEST": 10}
 
 # A spreadsheet counts days from 1900. These are from 1954 to 2119.
 _LEAST_SERIAL, _MOST_SERIAL, _SERIAL_1970 = 20_000, 80_000, 25569
@@ -115,8 +116,8 @@ class Times:
 
 
 def _unix(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-    fits = [abs(numbers) < _MOST_MS / ms for ms in _UNIT_MS.values()]
-    return np.asarray(numbers * np.select(fits, list(_UNIT_MS.values()), 1))
+    units = np.array([*_UNIT_MS.values(), 1])
+    return np.asarray(numbers * units[(_MOST_MS / units[:-1]).searchsorted(abs(numbers), "right")])
 
 
 @lru_cache(4096)
@@ -154,8 +155,9 @@ def _day(text: str, day_first: int) -> datetime:
 
 @lru_cache(256)
 def _zone(text: str) -> tzinfo | None:
-    if text.startswith(("+", "-")):
-        return datetime.fromisoformat(f"2000-01-01T00{text}").tzinfo
+    if offset := re.fullmatch(r"(?:UTC|GMT)?([+-])(\d\d?):?(\d\d)?", text):
+        sign, hours, minutes = offset.groups("0")
+        return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + minutes)))
     if text in _ZONE_HOURS:
         return timezone(timedelta(hours=_ZONE_HOURS[text]))
     return UTC if text in ("", "UTC", "GMT") else ZoneInfo(text)

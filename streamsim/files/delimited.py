@@ -2,17 +2,18 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
-from operator import methodcaller
+from itertools import accumulate, chain, islice
+from operator import itemgetter, methodcaller
 from typing import NamedTuple
 
 from streamsim.errors import InputError
 from streamsim.files.header import MOST_TITLE_ROWS, Row, split_table, usual
 from streamsim.files.hints import Hints
 from streamsim.files.names import names_columns
-from streamsim.files.source import SAMPLE_ROWS, Block, Source, rows_a_block
+from streamsim.files.source import SAMPLE_ROWS, Block, Source
 from streamsim.files.text import MB, MOST_LINE_MB, Text
 
 _SEPARATORS = {
@@ -26,7 +27,20 @@ _SEPARATORS = {
 _TOO_MANY = "it has too many fields; put quotes around a value that has a separator in it"
 _TOO_FEW = "it has too few fields; check its separators"
 _NEVER_CLOSED = "it opens a quote that is never closed"
+_STRAY_QUOTE = "a quote is inside a field; double it or take it out"
+_ROWS_A_RUN = 500  # more would keep the garbage collector busy
+_CELLS_A_RUN, _RUNS_A_BLOCK = 50_000, 32
 _BLANKS = re.compile(r'("[^"\n]*")|[ \t]+')
+
+
+class _Run(NamedTuple):
+    """Some rows, perhaps up to one that cannot be parsed."""
+
+    starts: Sequence[int]
+    """The line that each starts on, and then the next one's."""
+    rows: list[list[str]]
+    fault: str
+    """What is wrong with that next one."""
 
 
 class _Dialect(NamedTuple):
@@ -35,8 +49,7 @@ class _Dialect(NamedTuple):
     tidy: Callable[[str], str] | None = None
     """Rewrites a line as standard CSV."""
 
-    def records(self, lines: Iterable[str], line: int = 1) -> Iterator[tuple[int, list[str], str]]:
-        """The line that each starts on, and its cells, or else what is wrong with it."""
+    def runs(self, lines: Iterable[str], line: int = 1, size: int = _ROWS_A_RUN) -> Iterator[_Run]:
         separator, lines = self.separator, map(self.tidy, lines) if self.tidy else lines
         if separator == "::":  # the csv module takes only one character
             separator, lines = "\x1f", map(methodcaller("replace", "::", "\x1f"), lines)
@@ -48,21 +61,28 @@ class _Dialect(NamedTuple):
             lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True
         )
         while True:
+            rows: list[list[str]] = []
+            fault = ""
             try:
-                for cells in reader:
-                    yield line, cells, ""
-                    line = first + reader.line_num
-                return
+                rows.extend(islice(reader, size))
             except csv.Error as error:
-                last = first + reader.line_num - 1
-                span = f", which runs to line {last}" if last > line else ""
-                stray = f"a quote is inside a field{span}; double it or take it out"
-                yield line, [], stray if "expected after" in str(error) else _NEVER_CLOSED
-                line = last + 1
+                fault = _STRAY_QUOTE if "expected after" in str(error) else _NEVER_CLOSED
+            if (end := first + reader.line_num) == line:
+                return
+            starts: Sequence[int] = range(line, end + 1)
+            if end - line > len(rows):  # a quoted field has taken several lines
+                starts = [*accumulate(("".join(r).count("\n") + 1 for r in rows), initial=line)]
+            if fault == _STRAY_QUOTE and end - 1 > starts[-1]:
+                fault = f"up to line {end - 1}, {fault}"
+            yield _Run(starts, rows, fault)
+            line = end
 
     def rows(self, lines: list[str]) -> list[Row]:
         """Those that hold anything."""
-        rows = (Row(line, list(map(str.strip, cells))) for line, cells, _ in self.records(lines))
+        found = chain.from_iterable(
+            zip(run.starts, run.rows, strict=False) for run in self.runs(lines)
+        )
+        rows = (Row(line, list(map(str.strip, cells))) for line, cells in found)
         return [row for row in rows if row.width]
 
 
@@ -77,7 +97,7 @@ def open_text(text: Text, hints: Hints, form: str, separator: str = "") -> Sourc
     rows = dialect.rows(lines)
     header, below, header_is_guessed = split_table(rows, hints)
     if not below:
-        faults = (f"line {line}: {fault}" for line, _, fault in dialect.records(lines) if fault)
+        faults = (f"line {run.starts[-1]}: {run.fault}" for run in dialect.runs(lines) if run.fault)
         raise InputError(next(faults, "it has no rows of data"))
     width = len(header) if header else usual(len(row.cells) for row in below)
     if len(rows) > len(below) + bool(header):
@@ -102,27 +122,36 @@ def _blocks(
 ) -> Iterator[Block]:
     """The header has `width` fields, of which those after the first `named` are empty."""
     with text.open() as file:
-        records = dialect.records(islice(file, first_line - 1, None), first_line)
-        for first in records:
+        size = min(_ROWS_A_RUN, 1 + _CELLS_A_RUN // width)
+        runs = dialect.runs(islice(file, first_line - 1, None), first_line, size)
+        for first in runs:
             places: list[int] = []
             faults: dict[int, str] = {}
             flat: list[str] = []
-            for line, cells, fault in chain([first], islice(records, rows_a_block(width))):
-                if len(cells) != width or not cells[0]:
-                    if fault == _NEVER_CLOSED:  # it has taken in any number of rows
-                        raise InputError(f"line {line}: {fault}")
-                    if len(cells) > width and "".join(cells[named:]).strip():
-                        fault = _TOO_MANY
-                    elif not fault and not "".join(cells).strip():
-                        continue
-                    elif 0 < len(cells) <= needed:
-                        fault = _TOO_FEW
-                    if fault:
-                        faults[len(places)] = fault
-                    cells = (cells + [""] * width)[:width]
-                places.append(line)
-                flat += cells
+            for run in chain([first], islice(runs, _RUNS_A_BLOCK)):
+                starts, rows, fault = run
+                if fault or set(map(len, rows)) != {width} or not all(map(itemgetter(0), rows)):
+                    for line, cells, fault in _evened(run, width, named, needed):
+                        faults |= {len(places): fault} if fault else {}
+                        places.append(line)
+                        flat += cells
+                else:
+                    places += starts[:-1]
+                    flat += chain.from_iterable(rows)
             yield Block(places, [flat[at::width] for at in columns], faults)
+
+
+def _evened(run: _Run, width: int, named: int, needed: int) -> Iterator[tuple[int, list[str], str]]:
+    """Each row that is not blank: its line, `width` cells, and anything that is wrong with it."""
+    for line, cells in zip(run.starts, run.rows, strict=False):
+        if "".join(cells).strip():
+            overflows = len(cells) > width and "".join(cells[named:]).strip()
+            fault = _TOO_MANY if overflows else _TOO_FEW if len(cells) <= needed else ""
+            yield line, (cells + [""] * width)[:width], fault
+    if run.fault == _NEVER_CLOSED:  # it has taken in any number of rows
+        raise InputError(f"line {run.starts[-1]}: {run.fault}")
+    if run.fault:
+        yield run.starts[-1], [""] * width, run.fault
 
 
 def _separator(lines: list[str], hints: Hints) -> str:
@@ -156,14 +185,18 @@ def _double_quotes(line: str) -> str:
 
 
 def _dialect(text: Text, separator: str) -> _Dialect:
-    """The first of those that leave the fewest faults in the whole file."""
+    """The first of those that give the fewest uneven rows, and then the most rows, in all."""
     with text.open() as file:
         parts = iter(lambda: file.read(MB) + file.readline(), "")
         telling = (part for part in parts if '"' in part and len(_dialects(separator, part)) > 1)
         dialects = _dialects(separator, next(telling, ""))
 
-    def faults(dialect: _Dialect) -> int:
+    def flaws(dialect: _Dialect) -> tuple[int, int]:
+        faults, widths = 0, Counter[int]()
         with text.open() as file:
-            return sum(bool(fault) for _, _, fault in dialect.records(file))
+            for run in dialect.runs(file):
+                faults += bool(run.fault)
+                widths.update(map(len, run.rows))
+        return faults + widths.total() - max(widths.values(), default=0), -widths.total()
 
-    return min(dialects, key=faults) if len(dialects) > 1 and faults(dialects[0]) else dialects[0]
+    return min(dialects, key=flaws) if len(dialects) > 1 else dialects[0]

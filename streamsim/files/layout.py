@@ -132,10 +132,14 @@ class _Guess:
         source, rows = self._source, len(self._source.sample)
         if contents.holds_no_ids(source, at) or names.cannot_be_id(role, source.name(at)):
             return False
-        has_times = any(
-            contents.holds_times(source, other) for other in self._filled if other != at
+        # Long ids, such as ISBNs, look like Unix times. A real time or stars beside them settle it.
+        others = [other for other in self._filled if other != at]
+        is_settled = len(others) == 1 or any(
+            contents.holds_times(source, other)
+            or (other > 1 and contents.holds_stars(source, other))
+            for other in others
         )
-        if rows >= _FEW_ROWS and not has_times and contents.holds_times(source, at):
+        if rows >= _FEW_ROWS and contents.holds_times(source, at) and not is_settled:
             return False
         is_telling = rows >= (2 if source.header else _FEW_ROWS)
         if role == "item" and is_telling and contents.has_one_value(source, at):
@@ -203,7 +207,7 @@ class _Guess:
             if source.separator == "," and "5" in ticks and ticks <= _FRACTIONS:
                 _ask(source, "its separator seems to be a decimal comma too", hints.NAME_COLUMNS)
             is_odd |= len(more) > 1 or "timestamp" in found or contents.holds_years(source, more[0])
-            is_odd |= len(firsts) >= _MANY_ROWS and all(map(contents.STARS.fullmatch, ticks))
+            is_odd |= len(firsts) >= _MANY_ROWS and contents.holds_stars(source, more[0])
             is_odd |= len(firsts) > _FEW_ROWS and names.is_numbering(firsts)
             is_odd |= not contents.holds_numbers(source, found["rating"])
             if "timestamp" in self._open:

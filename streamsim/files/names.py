@@ -55,7 +55,7 @@ _OF_OTHER_THINGS = """avg average mean total num release released birth born dob
 _QUANTITIES = "quantity qty count units amount plays playcount listens clicks views purchases"
 _CIRCUMSTANCES = "event action type kind behavior behaviour status year price device browser"
 _TRAITS = "category genre genres country city channel age gender sex director author brand zip"
-_OTHER_NUMBERS = "order invoice transaction position step page store rank hour day cost amount"
+_OTHER_NUMBERS = "order invoice transaction position step page store hour day total num number"
 
 
 @lru_cache(4096)
@@ -95,13 +95,16 @@ def rank(role: str, name: str) -> int | None:
 def _rank_of_id(ranks: dict[str, int], name: str) -> int | None:
     """An id is better than a bare word, and that than a display name. A name's end may tell."""
     plain, words = normal(name), _words(name)
-    ends = ["".join(words[at:]) for at in range(1, len(words))]
-    innermost = normal(re.split(r"[./]", name)[-1])
+    # An `order_item_id` numbers an order's lines.
+    starts = (at for at in range(1, len(words)) if words[at - 1] not in ("order", "line", "cart"))
+    ends = ["".join(words[at:]) for at in starts]
+    innermost = normal(re.sub(r".*[./]|^([a-z]+)_(?=\1)", "", name))  # as in beer_beerid
     tiers = [
         [_stem(_ID, plain)],
         [plain, plain.removesuffix("s")],
-        [innermost, *(_stem(_ID, end) for end in ends)],
+        [innermost, _stem(_ID, innermost)],
         [_stem(_DISPLAY_NAME, plain)],
+        [_stem(_ID, end) for end in ends],
         [_stem(_DISPLAY_NAME, end) for end in ends],
     ]
     for tier, stems in enumerate(tiers):
@@ -142,13 +145,20 @@ def cannot_be_id(role: str, name: str) -> bool:
     return is_trait or _has(name, _CIRCUMSTANCES) or role_of(name) in ("rating", "timestamp")
 
 
+def _is_id(name: str) -> bool:
+    is_named_so = normal(name).endswith("id") or _has(name, "id no nr code phone")
+    return is_named_so or role_of(name) in ("user", "item")
+
+
 def cannot_be_time(name: str) -> bool:
-    is_id = normal(name).endswith("id") or role_of(name) in ("user", "item")
-    return is_id or _has(name, f"{_OF_OTHER_THINGS} no nr code phone")
+    return _is_id(name) or _has(name, _OF_OTHER_THINGS)
 
 
 def cannot_be_rating(name: str) -> bool:
-    return cannot_be_time(name) or _has(name, f"{_CIRCUMSTANCES} {_TRAITS} {_OTHER_NUMBERS}")
+    """A name's last word says what it is: `order_count` is a count, and `item_order` is not."""
+    last = "".join(_words(name.partition("_per_")[0])[-1:])
+    is_other = _has(last, f"{_CIRCUMSTANCES} {_TRAITS} {_OTHER_NUMBERS}")
+    return is_other or _is_id(name) or _has(name, "price cost amount year age zip rank")
 
 
 def is_index(name: str) -> bool:

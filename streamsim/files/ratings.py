@@ -42,8 +42,10 @@ class Ratings:
         """The distinct pairs of a user and an item. Many rows are counted a part at a time."""
         found, parts = 0, 1 + len(rows) // _ROWS_A_SORT
         for part in range(parts if rows else 0):
-            chunks = (each[each["user"] % parts == part] for each in self.chunks(rows))
-            pairs = np.concatenate([c["user"].astype(np.int64) << 32 | c["item"] for c in chunks])
+            each = (c["user"].astype(np.int64) << 32 | c["item"] for c in self.chunks(rows))
+            pairs = np.concatenate(
+                [some[some % parts == part] for some in each] if parts > 1 else [*each]
+            )
             pairs.sort()
             found += len(pairs) - int((pairs[1:] == pairs[:-1]).sum())
         return found

@@ -8,7 +8,6 @@ from streamsim.errors import quote
 
 SAMPLE_ROWS = 300
 
-_BLOCK_CELLS = 64_000
 _ROWS_SHOWN, _COLUMNS_SHOWN = 3, 12
 
 
@@ -68,7 +67,3 @@ class Source:
         rows = ([self.header] if self.header else []) + self.sample[:_ROWS_SHOWN]
         lines = (", ".join(map(quote, row[:_COLUMNS_SHOWN])) for row in rows)
         return ". It starts:\n" + "".join(f"  {line}\n" for line in lines)
-
-
-def rows_a_block(width: int) -> int:
-    return max(64, _BLOCK_CELLS // width)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,9 +38,13 @@ def open_parquet(path: Path) -> Source:
 def open_table(table: Any) -> Source:
     if hasattr(table, "tocoo"):  # rows are users and columns items, by their numbers from 0
         cells = table.tocsr().tocoo()
-        block = Block(cells.row, [cells.row, cells.col, cells.data], {})
-        sample = [[str(each[0]) for each in block.columns]] if cells.nnz else []
-        return Source("a matrix", list(ROLES[:3]), sample, lambda columns, _: iter([block]))
+        every = cells.row, cells.col, cells.data
+        sample = [[str(each[0]) for each in every]] if cells.nnz else []
+
+        def blocks(columns: Sequence[int], _: int) -> Iterator[Block]:
+            yield Block(cells.row, [every[at] for at in columns], {})
+
+        return Source("a matrix", list(ROLES[:3]), sample, blocks)
     database = open_database()
     _run(database.register, "given", _from_pandas(table) if hasattr(table, "iloc") else table)
     if not hasattr(table, "shape"):  # a stream can be read only once
@@ -118,8 +122,15 @@ def _column(array: Any, sql_type: str) -> Any:
 
 def _from_pandas(frame: Any) -> Any:
     """With plain column names, and with its index as columns if that may hold ids."""
+    if frame.ndim == 1:  # a Series, such as `groupby` gives
+        frame = frame.to_frame("rating" if frame.name is None else frame.name)
     names = [str(name[-1] if isinstance(name, tuple) else name) for name in frame.columns]
     frame = frame.set_axis(names, axis="columns")
+    # DuckDB has no periods, or intervals such as `cut` makes.
+    kinds = (str(getattr(dtype, "categories", dtype)) for dtype in frame.dtypes)
+    odd = (re.match("period|interval", kind, re.IGNORECASE) for kind in kinds)
+    if as_text := dict.fromkeys(compress(names, odd), "string"):
+        frame = frame.astype(as_text)
     if levels := [level for level in frame.index.names if level and str(level) not in names]:
         return frame.reset_index(levels).rename(columns=str)
     return frame.rename_axis("index").reset_index() if _may_be_matrix(frame, names) else frame

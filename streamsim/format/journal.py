@@ -74,7 +74,8 @@ class Plan:
         return any(self.narrowed) or bool(adds and not self.erased)
 
     def changed_ordinals(self, kind: Kind) -> Array:
-        return np.flatnonzero(np.bincount(self.changes[kind.noun]))
+        changed = np.sort(self.changes[kind.noun]).astype(int)
+        return changed[np.diff(changed, prepend=-1) > 0]
 
     def first_fresh(self, kind: Kind) -> int:
         """From this ordinal on, none had been issued before."""

@@ -46,6 +46,9 @@ _AT = {name: field[1] for name, field in (HEADER.fields or {}).items()}
 _EXTENT = struct.Struct("<IHH")
 _CODES = {1: "B", 2: "H", 4: "I", 8: "q", -1: "b", -2: "h", -4: "i", -8: "q"}
 
+_IS_WIDTH = np.zeros(256, bool)
+_IS_WIDTH[list(_CODES)] = True
+
 FOR_LUA = {
     "HEADER": HEADER.itemsize,
     "SIGNPOST": SIGNPOST.itemsize,
@@ -134,8 +137,10 @@ def well_formed(headers: NDArray[Any], base_bytes: Any, tail_bytes: Any) -> NDAr
         HEADER.itemsize + signposts * SIGNPOST.itemsize + cells * cell_size + singles * entry_size
     )
     valid: NDArray[np.bool_] = (size == base_bytes) & (tail_bytes % np.maximum(entry_size, 1) == 0)
-    valid &= np.isin(widths, list(_CODES)).all(axis=1) & (abs(widths).sum(axis=1) == cell_size)
-    return valid & np.isin(widths[:, 0], (2, 4)) & np.isin(rating_width, (1, 2, 4))
+    valid &= _IS_WIDTH[widths].all(axis=1) & (abs(widths).sum(axis=1) == cell_size)
+    valid &= (widths[:, 0] == 2) | (widths[:, 0] == 4)
+    valid &= _IS_WIDTH[rating_width] & (rating_width <= 4)
+    return valid
 
 
 def upper_bound(base: bytes) -> int:

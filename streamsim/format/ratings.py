@@ -21,7 +21,7 @@ TOTALS = np.dtype([("count", "<u4"), ("slack", "<i4"), ("sum", "<i8"), ("squares
 MOST_IDS = 2**29 // TOTALS.itemsize
 """Of each kind, since a Redis string holds 512 MiB."""
 
-_GAP = 64
+GAP = 64
 """Reading or writing this many totals in vain costs about as much as a command."""
 
 
@@ -98,12 +98,10 @@ def add_to_totals(totals: Array, ordinals: Array, steps: Array) -> None:
 def spans(ordinals: Array) -> Array:
     """Ranges of the totals that cover these sorted ordinals, in few commands and few bytes.
 
-    The worker compiles this as it is.
-
     >>> spans(np.array([3, 5, 900])).tolist()
     [[3, 6], [900, 901]]
     """
-    gaps = np.nonzero(ordinals[1:] - ordinals[:-1] > _GAP)[0]
+    gaps = np.nonzero(ordinals[1:] - ordinals[:-1] > GAP)[0]
     found = np.empty((len(gaps) + 1, 2), np.int64)
     found[0, 0], found[-1, 1] = ordinals[0], ordinals[-1] + 1
     found[1:, 0], found[:-1, 1] = ordinals[gaps + 1], ordinals[gaps] + 1

@@ -5,6 +5,7 @@ last saw its own token and serial number there. Each moves the cursor, and ends 
 and a look at the token and serial, so those guard the slice after it.
 """
 
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -21,6 +22,7 @@ from streamsim.store.lease import Lease, LeaseLostError
 from streamsim.store.link import Buffer, Session, encode, is_out_of_memory, receive, send
 from streamsim.store.requests import Command, Request, T
 
+_QUICKLY_SENT_BYTES = 300_000
 _IDLE_SECONDS = 0.5  # the least `timeout` of Redis is 1
 
 
@@ -70,6 +72,7 @@ class Fence:
         self._watch = Encoded.of(("WATCH", self._state))
         self._check = encode(("HMGET", self._state, "owner", "serial", "lost"))
         self._writing: Future[None] | None = None
+        self._sent = threading.Event()
         self._used = time.monotonic()
         self.may_overdraw: Callable[[], bool] = lambda: False
         """Whether to write a slice all the same, if Redis refuses it for lack of memory."""
@@ -93,7 +96,10 @@ class Fence:
         if wait:
             self._transact(transaction)
         else:
+            self._sent.clear()
             self._writing = self._thread.submit(self._transact, transaction)
+            if sum(len(each.data) for each in transaction) < _QUICKLY_SENT_BYTES:
+                self._sent.wait()  # or we would keep the GIL from that thread, and Redis would idle
             self._after_slice()
 
     def _get_ready(self) -> None:
@@ -132,7 +138,10 @@ class Fence:
     def _exchange(self, commands: list[Encoded]) -> list[Any]:
         """The replies, provided that the shard is still ours and as we left it."""
         connection = self._session.connection
-        send(connection, [*(each.data for each in commands), self._check])
+        try:
+            send(connection, [*(each.data for each in commands), self._check])
+        finally:
+            self._sent.set()
         replies = receive(connection, sum(each.commands for each in commands) + 1)
         self._used = time.monotonic()
         owner, serial, halted = replies.pop()

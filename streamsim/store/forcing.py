@@ -9,6 +9,7 @@ from streamsim.errors import OverloadedError
 from streamsim.store.link import Buffer, Link
 from streamsim.store.requests import Command, counted_words
 from streamsim.store.scripts import Script
+from streamsim.store.writes import APPEND
 
 _FORCE = Script("force")
 
@@ -48,9 +49,12 @@ def _decoded(encoded: Iterable[Buffer]) -> Iterator[Sequence[bytes]]:
     reader = hiredis.Reader()
     reader.feed(b"".join(encoded))
     while command := reader.gets():
-        if command[0] == b"EVAL":  # a script cannot call another, and slices have only `append.lua`
-            count, words = int(command[2]), command[3:]
-            pairs = zip(words[:count], words[count:], strict=True)
-            yield from ((b"APPEND", key, more) for key, more in pairs)
-        else:
+        if command[0] != b"EVAL":  # a script cannot call another, so those are spelt out
             yield command
+            continue
+        is_append = command[1] == APPEND.source
+        opening, words = (
+            ([b"APPEND"], command[3:]) if is_append else ([b"SETRANGE", command[3]], command[4:])
+        )
+        half = len(words) // 2
+        yield from ([*opening, *pair] for pair in zip(words[:half], words[half:], strict=True))

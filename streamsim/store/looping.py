@@ -6,9 +6,11 @@ every query and every write is written once. In a thread, a `LoopLink` is an ord
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 import redis
@@ -18,8 +20,10 @@ from redis.exceptions import NoScriptError
 
 from streamsim.store.link import Connection, Link, broke, encode, is_passing
 from streamsim.store.requests import Command, T
+from streamsim.store.scripts import Script
 
 _MOST_IDLE = 32
+_PAUSE_SECONDS = 0.1
 _READ_ONLY = "NOREPLICAS", "MISCONF"  # the private server may be ready for writes again
 
 
@@ -61,8 +65,7 @@ class _UnsentError(redis.ConnectionError):
 class LoopLink(Link):
     """Calls that are made while a round trip is under way share the next.
 
-    It handles only what goes well. Finding a server, and trying again, are left to `Link`, in a
-    thread.
+    Finding the server is left to `Link`, in a thread.
     """
 
     def __init__(self, *arguments: Any) -> None:
@@ -73,20 +76,42 @@ class LoopLink(Link):
         self._queue: list[_Queued] = []
         self._senders: set[asyncio.Task[None]] = set()
         self._sending = False
+        self._reconnecting: asyncio.Task[None] | None = None
 
     def batch(self, commands: Sequence[Command], *, once: bool = False) -> list[Any]:
         if not _is_on_loop():
             return super().batch(commands, once=once)
-        try:
-            return _wait_for(self._submit(commands))
-        except redis.RedisError as error:
-            if once and broke(error) and not isinstance(error, _UnsentError):
-                raise self.translate(error, in_doubt=True) from None
-            if is_passing(error):
-                _wait_for(self._hang_up())  # as after a failover, they lead to the wrong server
-            elif not isinstance(error, NoScriptError) and not str(error).startswith(_READ_ONLY):
-                raise self.translate(error) from None
+        deadline = time.monotonic() + self._patience_seconds
+        for retries in count():
+            try:
+                return _wait_for(self._submit(commands))
+            except redis.RedisError as error:
+                is_unsent = isinstance(error, _UnsentError)
+                if once and broke(error) and not is_unsent:
+                    raise self.translate(error, in_doubt=True) from None
+                if (retries and is_unsent) or str(error).startswith(_READ_ONLY):
+                    break  # a blocking connection may know better
+                may_pass = is_passing(error) or isinstance(error, NoScriptError)
+                if not may_pass or (retries and time.monotonic() > deadline):
+                    raise self.translate(error) from None
+            self.pause(_PAUSE_SECONDS if retries else 0)
+            _wait_for(self._reconnected())
         return self.apart(partial(self._persist, commands, once))
+
+    def _reconnected(self) -> Awaitable[None]:
+        """All who need it share one attempt, so that an outage takes only one thread."""
+
+        def find_server() -> None:
+            self.close()
+            self._persist(Script.loading(), once=False)
+
+        async def reconnect() -> None:
+            await asyncio.to_thread(find_server)
+            await self._hang_up()  # after a failover, they lead to the wrong server
+
+        if self._reconnecting is None or self._reconnecting.done():
+            self._reconnecting = asyncio.create_task(reconnect())
+        return asyncio.shield(self._reconnecting)
 
     def pause(self, seconds: float) -> None:
         _wait_for(asyncio.sleep(seconds)) if _is_on_loop() else super().pause(seconds)
@@ -96,7 +121,8 @@ class LoopLink(Link):
 
     async def aclose(self) -> None:
         """Once what was sent has been answered."""
-        await asyncio.gather(*self._senders)
+        if self._senders:
+            await asyncio.wait(self._senders)  # which, if it is cancelled, lets them go on
         await self._hang_up()
 
     def _dial(self) -> Connection:

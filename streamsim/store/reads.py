@@ -18,6 +18,7 @@ from streamsim.store.requests import Request, fields, pairs, single
 from streamsim.store.scripts import Script
 
 _PAIR = Script("pair", TOTALS=TOTALS.itemsize, **pages.FOR_LUA)
+_PAGE_SIZES = Script("page_sizes", HEADER_END=HEADER.itemsize - 1)
 _SHORTER = Script("shorter")
 _CLOSE_ORDINALS = 16
 _LOWEST_RATINGS = 20
@@ -186,15 +187,9 @@ class Reads:
 
     def page_sizes(self, kind: Kind, places: Sequence[Place]) -> Request[list[list[Any]]]:
         """Three lists: their headers, the bytes in their bases, and those in their tails."""
-        commands: list[Any] = []
-        for place in places:
-            base, tail = self._keys.base[kind] % place, self._keys.tail[kind] % place
-            commands += (
-                ("GETRANGE", base, 0, HEADER.itemsize - 1),
-                ("STRLEN", base),
-                ("STRLEN", tail),
-            )
-        return Request(commands, lambda replies: [replies[at::3] for at in range(3)])
+        templates = self._keys.base[kind], self._keys.tail[kind]
+        keys = [template % place for template in templates for place in places]
+        return single(("EVAL", _PAGE_SIZES.source, len(keys), *keys))
 
     def cut(self, kind: Kind, place: Place, partner: int) -> Request[Cut]:
         keys, row = self._keys, place[0]

@@ -49,7 +49,10 @@ class Roster:
         return name in _sorted(self._link.call("ZRANGEBYSCORE", self._key, "-inf", "+inf"))
 
     def join(self, name: str, life_ms: int = LIFE_MS) -> tuple[bool, list[str]]:
-        """Register or renew a name. Returns whether it was new, and those that are alive."""
+        """Register or renew a name. Returns whether it was new, and those that are alive.
+
+        Those that asked for a longer life are left out, as a worker is while its space sleeps.
+        """
         arguments = name, life_ms, self._memory_ms
         added, alive = self._link.call("EVALSHA", _JOIN.sha, 1, self._key, *arguments)
         return bool(added), _sorted(alive)

@@ -19,7 +19,9 @@ from streamsim.format.state import State
 from streamsim.store.requests import Command, T
 from streamsim.store.scripts import Script
 
-_APPEND = Script("append")
+APPEND, SET_RANGES = Script("append"), Script("set_ranges")
+FEW_KEYS = 4
+"""A script saves time only if it stands for more commands than this."""
 _FIELDS_A_COMMAND = 2000
 
 
@@ -45,7 +47,7 @@ APPEND_TO_EACH = Bulk(("APPEND",), Arrangement.EACH_ALONE)
 
 def append_by_script(count: int) -> Bulk:
     # In a transaction, a script that Redis had forgotten would fail alone: so not by its hash.
-    return Bulk(("EVAL", _APPEND.source, count), Arrangement.KEYS_FIRST)
+    return Bulk(("EVAL", APPEND.source, count), Arrangement.KEYS_FIRST)
 
 
 def _in_pieces(fields: list[T]) -> Iterator[list[T]]:
@@ -110,8 +112,11 @@ class Writes:
     def narrow(self, kind: Kind, features: list[int]) -> Iterator[Command]:
         return (("HDEL", self._keys.wide[kind], *some) for some in _in_pieces(features))
 
-    def totals(self, kind: Kind) -> Bulk:
+    def totals(self, kind: Kind, count: int) -> Bulk:
         """Its "keys" are offsets in bytes."""
+        if count > FEW_KEYS:
+            opening = "EVAL", SET_RANGES.source, 1, self._keys.totals[kind]
+            return Bulk(opening, Arrangement.KEYS_FIRST)
         return Bulk(("SETRANGE", self._keys.totals[kind]), Arrangement.EACH_ALONE)
 
     def popularity(self, items: list[bytes], counts: list[int]) -> Iterator[Command]:

@@ -9,6 +9,7 @@ import streamsim
 from streamsim import InputError, Worker, aio
 from streamsim.errors import UnavailableError
 from tests.conftest import FIVE_USERS
+from tests.support.commands import run
 from tests.support.servers import until
 from tests.support.workers import running
 
@@ -115,3 +116,30 @@ def test_it_outlives_a_restart_and_a_flush_of_scripts(own_server):
         return await space.rate(3, 1, 1)
 
     assert within(own_server.url, "default", job)
+
+
+def test_a_hung_redis_takes_one_thread_and_a_cancelled_close_strands_nobody(
+    own_server, monkeypatch
+):
+    threads, to_thread = [], asyncio.to_thread
+    monkeypatch.setattr(asyncio, "to_thread", lambda call: threads.append(call) or to_thread(call))
+
+    async def job(space):
+        threads.clear()
+        own_server.client.client_pause(1500)
+        calls = [asyncio.create_task(space.exists()) for _ in range(30)]
+        await asyncio.sleep(0.01)
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(space.close(), 0.01)
+        return await asyncio.wait_for(asyncio.gather(*calls, return_exceptions=True), 30)
+
+    errors = within(f"{own_server.url}?socket_timeout=0.1", "default", job)
+    assert ({type(error) for error in errors}, len(threads)) == ({UnavailableError}, 1)
+
+
+def test_the_private_server_in_a_deep_folder(tmp_path):
+    (folder := tmp_path / ("deep" * 30)).mkdir()
+    try:
+        assert within(folder, "default", lambda space: space.rate(1, 1, 1))
+    finally:
+        run("stop", "--url", folder)

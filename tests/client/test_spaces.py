@@ -121,3 +121,11 @@ def test_a_worker_that_is_starting_is_no_problem(first, monkeypatch):
         compiled.set()
         applied(first)
         assert not first.info()["worker_starting"]
+
+
+def test_a_worker_that_died_asleep_is_given_no_shard(first):
+    (sharded := first.beside("sharded", shards=2)).create()
+    sharded._catalog.workers.join("died asleep", 600_000)
+    with running(Worker(first, sharded)):
+        applied(sharded, sharded.rate_many(FIVE_USERS))
+        assert sharded.info()["workers"] == 2

@@ -56,6 +56,13 @@ def _all(server, name):
         ('user , item , rating\n"a" , "x, y" , 5\n', {"ax, y": 5}),
         ("user,item,rating\na,x,1\na,y,-1\n", {"ax": 1, "ay": -1}),
         ("user,item,rating\n" + "a,x,1\n" * 400 + "a,y,2\n", {"ax": 1, "ay": 2}),
+        ("user,item,num_purchases\na,x,7\n", {"ax": 7}),
+        ("user,item,event_strength\na,x,7\n", {"ax": 7}),
+        ("user,item,hours_per_day\na,x,7\n", {"ax": 7}),
+        ("order_item_id,customer_id,product_name\n1,a,x\n1,a,y\n", {"ax": 1, "ay": 1}),
+        ('user\titem\tnote\na\tx\t"big\na\ty\tok\nb\tx\t12"\n', {"ax": 1, "ay": 1, "bx": 1}),
+        ('user\titem\tnote\na\tx\t"two\nlines"\nb\tx\tok\n', {"ax": 1, "bx": 1}),
+        ("1,1400032717,5\n1,1416524797,3\n" * 2, {"11400032717": 5, "11416524797": 3}),
         ("a,x,1\n" * 400 + "a,y,2\n", {"ax": 1, "ay": 2}),
         ("1,214500011\n1,214500022\n2,214500011\n2,214500033\n", None),
     ],
@@ -172,6 +179,16 @@ def test_a_table_is_asked_about_in_python(new_space):
     assert [len(space.users.ratings(user)) for user in "abc"] == [2, 3, 3]
     with pytest.raises(InputError, match="no missing= for list"):
         space.rate_many([], missing=-1)
+
+
+def test_a_series_and_columns_of_any_type(new_space):
+    space, frame = new_space(), pd.DataFrame({"user": ["a", "a"], "item": ["x", "x"]})
+    space.wait(space.rate_many(frame.groupby(["user", "item"]).size()))
+    odd = frame.assign(user="b", month=pd.Period("2020-01"), band=pd.cut([1, 2], 2))
+    space.wait(space.rate_many(odd))
+    assert space.items.ratings("x") == {"a": 2, "b": 1}
+    space.wait(space.rate_many(scipy.sparse.csr_array([[0, 3]]), columns="item,user,rating"))
+    assert space.rating(1, 0) == 3
 
 
 def test_nested_columns_of_a_table(space):

@@ -5,6 +5,7 @@ It runs ahead of Redis while a batch is being written, so it is thrown away afte
 
 from collections.abc import Sequence
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from streamsim.format.amounts import AMOUNT
 from streamsim.format.keys import shard_of
 from streamsim.format.ratings import RECORD
 from streamsim.format.state import State
+from streamsim.store.requests import Request, together
 from streamsim.store.shard import Shard
 
 
@@ -53,15 +55,26 @@ class Population:
 
     def ordinals(self, names: list[bytes]) -> Array:
         """With -1 for names that have none."""
+        found: Array = self._ask(self.look_up(names))
+        return found
+
+    def look_up(self, names: list[bytes]) -> Request[Array]:
+        """For `ordinals`. It asks only for names that may be stored, and are not here."""
         ordinals = np.fromiter(map(self._ordinals.get, names, repeat(-1)), np.int64, len(names))
         knows_all = len(self._ordinals) + len(self.free) >= self.issued
-        if not knows_all and len(missing := (ordinals < 0).nonzero()[0]):
-            asked = [names[at] for at in missing.tolist()]
-            found = zip(asked, self._ask(self._reads.ordinals(self.kind, asked)), strict=True)
-            known = {name: ordinal for name, ordinal in found if ordinal is not None}
-            self._learn(list(known), list(known.values()))
-            ordinals[missing] = [known.get(name, -1) for name in asked]
-        return ordinals
+        if knows_all or not len(missing := (ordinals < 0).nonzero()[0]):
+            return Request((), lambda _: ordinals)
+        asked = [names[at] for at in missing.tolist()]
+        commands, parse = self._reads.ordinals(self.kind, asked)
+
+        def complete(replies: list[Any]) -> Array:
+            found = zip(asked, parse(replies), strict=True)
+            if known := {name: ordinal for name, ordinal in found if ordinal is not None}:
+                self._learn(list(known), list(known.values()))
+                ordinals[missing] = [known.get(name, -1) for name in asked]
+            return ordinals
+
+        return Request(commands, complete)
 
     def names(self, ordinals: Array) -> list[bytes]:
         """That of an ordinal which was erased or swept is empty."""
@@ -131,6 +144,11 @@ class Mirror:
         self.populations = [Population(shard, k, ask, rings[k], state) for k in KINDS]
         self.page_tables = {kind: PageTable(shard, kind, ask, ring) for kind in settings.kinds}
         self.wide_lists = [Strings(template, ask, ring) for template in shard.keys.wide_list]
+
+    def ordinals(self, names: Sequence[list[bytes]]) -> list[Array]:
+        """Of some users and some items, in one round trip at most."""
+        found: list[Array] = self.ask(together(*map(Population.look_up, self.populations, names)))
+        return found
 
     def issue(self, kind: Kind, names: list[bytes]) -> tuple[list[int], Array]:
         """As `Population.issue`. A reused ordinal's row may now be another shard's."""

@@ -4,16 +4,14 @@ import numpy as np
 
 from streamsim.engine.cache.strings import Ask, Strings
 from streamsim.engine.kernels.jit import grown
+from streamsim.engine.kernels.jobs import PAGE
 from streamsim.engine.kernels.ring import Ring
 from streamsim.errors import DamageError
 from streamsim.events.columns import Array
 from streamsim.events.ids import Kind
 from streamsim.format.pages import HEADER, NO_LIMIT, well_formed
-from streamsim.store.requests import Command
+from streamsim.store.requests import Command, together
 from streamsim.store.shard import Shard
-
-PAGE = np.dtype([*HEADER.descr, ("lo", "<u4"), ("base_bytes", "<u4"), ("tail_bytes", "<u4")])
-"""A page's header and whereabouts. A row that has nothing stored has one page of no bytes."""
 
 SPAN = np.dtype([("first", "i8"), ("count", "i8")])
 """Where a row's pages are listed. `first` is 0 if that is not known, and `count` is 0 if the row
@@ -53,7 +51,8 @@ class PageTable:
         return unknown
 
     def learn(self, stored: Array, new: Array) -> None:
-        self._add(new, np.ones(len(new), int), np.full(len(new), _BLANK))
+        if len(new):
+            self._add(new, np.ones(len(new), int), np.full(len(new), _BLANK))
         for at in range(0, len(stored), _ROWS_A_READ):
             self._read(stored[at : at + _ROWS_A_READ])
 
@@ -66,20 +65,26 @@ class PageTable:
 
     def _read(self, rows: Array) -> None:
         reads, kind = self._shard.reads, self._kind
-        routes = self._ask(reads.routes(kind, rows.tolist()))
-        places = [
-            (row, lo) for row, route in zip(rows.tolist(), routes, strict=True) for lo in route
-        ]
-        found, base_bytes, tail_bytes = self._ask(reads.page_sizes(kind, places))
+        # Most rows are one page, so that is asked for at once.
+        listed = rows.tolist()
+        places = [(row, 0) for row in listed]
+        routes, sizes = self._ask(
+            together(reads.routes(kind, listed), reads.page_sizes(kind, places))
+        )
+        if sum(map(len, routes)) > len(listed):
+            places = [(row, lo) for row, route in zip(listed, routes, strict=True) for lo in route]
+            sizes = self._ask(reads.page_sizes(kind, places))
+        found, base_bytes, tail_bytes = sizes
         blank = _BLANK.tobytes()[: HEADER.itemsize]
         pages = np.zeros(len(places), PAGE)
         headers = b"".join(header or blank for header in found)
         if len(headers) != len(pages) * HEADER.itemsize:
             raise DamageError("a page is cut short")
-        pages[list(HEADER.names or ())] = np.frombuffer(headers, HEADER)
+        as_bytes = pages.view(np.uint8).reshape(len(pages), -1)
+        as_bytes[:, : HEADER.itemsize] = np.frombuffer(headers, np.uint8).reshape(len(pages), -1)
         pages["lo"] = [lo for _, lo in places]
         pages["base_bytes"], pages["tail_bytes"] = base_bytes, tail_bytes
-        stored = pages[pages["base_bytes"] > 0]
+        stored = pages.compress(pages["base_bytes"] > 0)
         if not well_formed(stored, stored["base_bytes"], stored["tail_bytes"]).all():
             raise DamageError("a page does not match its header")
         self._add(rows, np.array(list(map(len, routes))), pages)

@@ -21,7 +21,7 @@ Ask: TypeAlias = Callable[[Request[Any]], Any]
 """How the cache reads what it lacks."""
 
 _KEYS_A_READ = 2000
-_FEW_KEYS, _SHORT_BYTES = 4, 200
+_SHORT_BYTES = 200
 
 
 class Strings:
@@ -70,7 +70,7 @@ class Strings:
         sets, deletes, appends = change(*cache, places, *values, appending)
         append = writes.APPEND_TO_EACH
         # The script spares the worker two replies for each key, but Lua hashes every byte.
-        if len(appends) > _FEW_KEYS and values.starts[-1] < _SHORT_BYTES * len(places):
+        if len(appends) > writes.FEW_KEYS and values.starts[-1] < _SHORT_BYTES * len(places):
             append = writes.append_by_script(len(appends))
         return [
             encode_bulk(bulk, self._template, places, which, given)

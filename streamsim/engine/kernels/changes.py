@@ -6,13 +6,11 @@ from streamsim.engine.kernels.intrinsics import inline
 from streamsim.engine.kernels.jit import Record, copy_bytes, kernel, wide
 from streamsim.events.columns import Array
 from streamsim.events.times import UNTIMED
-from streamsim.format import ratings
 from streamsim.format.journal import CHANGE, ERASED_MS, NOTHING_LEFT, UNSEEN
-from streamsim.format.ratings import RECORD, TOTALS
+from streamsim.format.ratings import GAP, RECORD, TOTALS
 
 NEVER = -(2**63)
 _TOTALS_BYTES = TOTALS.itemsize
-spans = kernel(ratings.spans)
 
 
 @kernel
@@ -158,11 +156,14 @@ def as_records(changes: Array, others: Array, order: Array) -> Array:
 @kernel
 def cut_totals(totals: Array, ordinals: Array) -> tuple[Array, Array, Array]:
     """Runs of bytes that cover the totals of these ordinals: their offsets, bytes and starts."""
-    runs = spans(ordinals) * _TOTALS_BYTES
-    starts = np.zeros(len(runs) + 1, np.int64)
-    for i in range(len(runs)):
-        starts[i + 1] = starts[i] + runs[i, 1] - runs[i, 0]
-    data = np.empty(starts[-1], np.uint8)
-    for i in range(len(runs)):
-        copy_bytes(data, starts[i], totals, runs[i, 0], starts[i + 1] - starts[i])
-    return runs[:, :1].copy(), data, starts
+    offsets = np.empty((len(ordinals), 1), np.int64)
+    starts, count = np.zeros(len(ordinals) + 1, np.int64), 0
+    for i in range(len(ordinals)):
+        if i == 0 or ordinals[i] - ordinals[i - 1] > GAP:
+            offsets[count, 0], count = ordinals[i] * _TOTALS_BYTES, count + 1
+        end = (ordinals[i] + 1) * _TOTALS_BYTES
+        starts[count] = starts[count - 1] + end - offsets[count - 1, 0]
+    data = np.empty(starts[count], np.uint8)
+    for i in range(count):
+        copy_bytes(data, starts[i], totals, offsets[i, 0], starts[i + 1] - starts[i])
+    return offsets[:count], data, starts[: count + 1]

@@ -18,9 +18,11 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event
+from numba.core.types.misc import unliteral
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from streamsim.engine.kernels import ahead
 from streamsim.events.columns import Array
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -28,7 +30,7 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 # No gain in speed: numba has no other way to tell that it is about to compile.
 class _Announcer(event.Listener):  # type: ignore[misc]
-    """Explains the pause when a kernel is not in numba's cache."""
+    """Explains the pause when a kernel is not in numba's cache, and shortens it."""
 
     announced = False
 
@@ -36,6 +38,8 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         if not self.announced and compiling.data["dispatcher"].__module__.startswith("streamsim"):
             self.announced = True
             logging.getLogger("streamsim").info("Compiling for this machine, just this once...")
+            if compiling.data["dispatcher"].stats.cache_path:
+                ahead.start()
 
     def on_end(self, _: Any) -> None:
         pass
@@ -49,7 +53,11 @@ def loop(function: _F, **options: bool) -> _F:
     # No gain in running, but compiling all the kernels takes 1.1 times as long with wrappers.
     options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     # Gain over counting references to each array: 4.8 on dense batches.
-    return cast(_F, numba.njit(_nrt=False, error_model="numpy", **options)(function))
+    compiled = numba.njit(_nrt=False, error_model="numpy", **options)(function)
+    # No gain in running, but it would be compiled again for each constant that it is given.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda kinds, named: template(tuple(map(unliteral, kinds)), named)
+    return cast(_F, compiled)
 
 
 def inline(function: _F) -> _F:

@@ -9,7 +9,7 @@ from zlib import crc32
 import numba
 import numpy as np
 
-from streamsim.engine.kernels.intrinsics import inline
+from streamsim.engine.kernels.intrinsics import inline, loop
 from streamsim.events.columns import Array
 
 Record: TypeAlias = Any
@@ -32,14 +32,18 @@ def kernel(function: _F) -> _F:
     # numba's cache goes by the name and checks only the kernel's own file. After an upgrade, it
     # would keep running the old functions and layouts that were compiled in from other files.
     function.__qualname__ += f"_{_digest():x}"
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        return cast(_F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+        return cast(_F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return cast(_F, numba.njit(nogil=True, error_model="numpy")(function))
+        return cast(_F, numba.njit(**options)(function))
 
 
 wide = cast(Callable[[Any], int], np.int64)
 """Widen an integer. In a kernel, `int` would leave it as narrow or unsigned as it is."""
+
+_SCAN_BELOW = 200
+"""Sorting an ordinal costs about as much as passing over this many."""
 
 SLACK = 8
 """The bytes that a buffer needs to spare at its end, for `load_word` and `store_word`."""
@@ -114,12 +118,32 @@ def tally(ordinals: Array, notes: Array) -> tuple[Array, Array]:
             distinct[found] = ordinal
             found += 1
         notes[ordinal] += 1
-    distinct = np.sort(distinct[:found])
+    distinct = distinct[:found]
+    _sort(distinct, notes)
     starts = np.zeros(found + 1, np.int64)
     for i in range(found):
         starts[i + 1] = starts[i] + notes[distinct[i]]
         notes[distinct[i]] = 0
     return distinct, starts
+
+
+@loop
+def _sort(ordinals: Array, notes: Array) -> None:
+    """They are those whose notes are set. `np.sort` would take a second to compile."""
+    if len(notes) < _SCAN_BELOW * len(ordinals):
+        found = 0
+        for ordinal in range(len(notes)):
+            if notes[ordinal]:
+                ordinals[found], found = ordinal, found + 1
+        return
+    gap = len(ordinals)
+    while gap > 1:  # Shell's method
+        gap = max(1, gap // 3) | 1
+        for i in range(gap, len(ordinals)):
+            ordinal = ordinals[i]
+            while i >= gap and ordinals[i - gap] > ordinal:
+                ordinals[i], i = ordinals[i - gap], i - gap
+            ordinals[i] = ordinal
 
 
 def start() -> None:

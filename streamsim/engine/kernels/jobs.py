@@ -8,8 +8,12 @@ from streamsim.engine.kernels.touched import Touched
 from streamsim.engine.tuning import KEY_BYTES
 from streamsim.events.columns import Array
 from streamsim.format.journal import UNSEEN
+from streamsim.format.pages import HEADER
 
 APPEND, FOLD, DROP = range(3)
+
+PAGE = np.dtype([*HEADER.descr, ("lo", "<u4"), ("base_bytes", "<u4"), ("tail_bytes", "<u4")])
+"""A page's header and whereabouts. A row that has nothing stored has one page of no bytes."""
 
 JOB = np.dtype(
     [

@@ -129,8 +129,8 @@ def _with_room_for_ids(mirror: Mirror, events: Events) -> Array:
 def _with_ordinals(mirror: Mirror, events: Events, plan: Plan) -> Array:
     """Issues new ones as needed."""
     rows = join_rows([events.rows])
-    for population, names in zip(mirror.populations, events.names, strict=True):
-        ordinals, kind = population.ordinals(names), population.kind
+    for population, ordinals in zip(mirror.populations, mirror.ordinals(events.names), strict=True):
+        names, kind = events.names[population.kind], population.kind
         if len(unknown := (ordinals < 0).nonzero()[0]):
             plan.new_names[kind], codes = factorize([names[at] for at in unknown.tolist()])
             plan.reused[kind], issued = mirror.issue(kind, plan.new_names[kind])

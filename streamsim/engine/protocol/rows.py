@@ -6,6 +6,7 @@ import numpy as np
 
 from streamsim.engine.cache.mirror import Mirror, Population
 from streamsim.engine.cache.page_table import PageTable
+from streamsim.engine.kernels import ahead
 from streamsim.engine.kernels.accumulate import Scratch
 from streamsim.engine.kernels.fold import fold
 from streamsim.engine.kernels.jit import group
@@ -67,6 +68,7 @@ class RowStage:
                 raise DamageError("a page has changed size")
         if len(self._scratch.sums) < issued:
             self._scratch = Scratch.make(issued + issued // 2)
+        ahead.wait()
         page_cells = self._tuning.page_cells
         new_places, self._buffer, starts = fold(
             touched, jobs, table.pages, *stored, self._scratch, issued, page_cells, self._buffer

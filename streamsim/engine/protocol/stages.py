@@ -105,8 +105,8 @@ def _ratings(context: Context, kind: Kind, plan: Plan, done: int, emit: Emit) ->
         if len(rewritten := some[rewrite[start:stop]]):
             commands += writes.editions(kind, rewritten[owners.wide[rewritten]].tolist())
         offsets, *runs = cut_totals(owners.totals.view(np.uint8), some)
-        every = np.arange(len(offsets))
-        commands.append(encode_bulk(writes.totals(kind), b"%d", offsets, every, Values(*runs)))
+        bulk, every = writes.totals(kind, len(offsets)), np.arange(len(offsets))
+        commands.append(encode_bulk(bulk, b"%d", offsets, every, Values(*runs)))
         if kind is Kind.ITEM:
             commands += writes.popularity(owners.names(some), totals["count"][start:stop].tolist())
         emit(commands, stop)

@@ -33,7 +33,7 @@ class _Channel:
         self.fence = fence
 
     def ask(self, request: Request[Any]) -> Any:
-        return self.fence.ask(request)
+        return self.fence.ask(request) if request.commands else request.parse([])
 
 
 class Writer:

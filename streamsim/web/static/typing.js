@@ -27,7 +27,8 @@ export async function resolve(kind, typed) {
 }
 
 export function noSuch(kind, { id, similar }) {
-  const offer = similar.length ? ` Did you mean “${nameOf(similar[0])}”?` : "";
+  const nearest = similar.find((each) => each.id.toLowerCase() === id.toLowerCase()) ?? similar[0];
+  const offer = nearest ? ` Did you mean “${nameOf(nearest)}”?` : "";
   return `There is no ${singular(kind)} “${id}”.${offer}`;
 }
 
