@@ -65,7 +65,7 @@ def run_on_each_dataset(chosen: list[str], options: argparse.Namespace) -> dict[
             heading = f"{data.name}: {len(data.ratings):,} ratings, comparing {data.compare}"
             for name in names:
                 results = list(sections.PER_DATASET[name](data, options.durable))
-                show(f"{name}: {data.name}", results, targets=data.has_targets)
+                show(f"{name}: {data.name}", results, targets=data.has_targets or name == "release")
                 if name in sections.CHARTED:
                     charted.setdefault(heading, []).extend(results)
     return charted

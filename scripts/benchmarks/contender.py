@@ -18,9 +18,14 @@ def main(url: str, name: str, compare: str, home: str) -> None:
         raise SystemExit(f"This should time {home}, not {streamsim.__file__}.")
     space = streamsim.connect(url, name)
     side = getattr(space, compare)
+
+    def send(*events: Any) -> None:
+        space.wait(space.rate_many(events), apply=False)
+
     calls: dict[str, Callable[..., Any]] = {
         "rate": lambda *event: space.wait(space.rate(*event), apply=False),
-        "rate_many": lambda *events: space.wait(space.rate_many(events), apply=False),
+        "batch": send,
+        "backlog": send,
         "similarity": side.similarity,
         "similarities": lambda *pairs: side.similarities(pairs),
         "neighbors": side.neighbors,

@@ -7,15 +7,17 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
+from pathlib import Path
 from urllib.parse import urlencode
 
 from benchmarks import ours
-from benchmarks.processes import background
+from benchmarks.processes import background, output
 from benchmarks.ratings import Event
 from benchmarks.server import Server
 
 HOST = "127.0.0.1"
 START_SECONDS = 30
+CONNECTIONS = 32
 
 
 class Client:
@@ -46,6 +48,20 @@ class Client:
         body = response.read()
         if response.status != status:
             raise SystemExit(f"{path} answered {response.status}: {body.decode()}")
+
+
+def requests_a_second(port: int, folder: Path, requests: list[tuple[str, str, str]]) -> float:
+    """Of these methods, paths and bodies in turn. A client in Python could not keep up."""
+    headers = '{["Content-Type"] = "application/json"}'
+    listed = ",\n".join(f"wrk.format('{m}', '{p}', {headers}, '{b}')" for m, p, b in requests)
+    (script := folder / "requests.lua").write_text(
+        f"local all, at = {{}}, 0 function init() all = {{{listed}}} end\n"
+        "function request() at = at % #all + 1 return all[at] end"
+    )
+    options = f"-t1 -c{CONNECTIONS} -d1s -s{script} http://{HOST}:{port}"
+    if "Non-2xx" in (report := output(["wrk", *options.split()])):
+        raise SystemExit(f"Some requests failed:\n{report}")
+    return float(report.split("Requests/sec:")[1].split()[0])
 
 
 def route(name: str, **query: str) -> str:

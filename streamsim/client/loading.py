@@ -27,7 +27,6 @@ class Loader:
     def __init__(self, catalog: Catalog, producer: Producer, waiter: Waiter) -> None:
         self._catalog, self._producer, self._waiter = catalog, producer, waiter
         self.precision = producer.precision
-        self.prepare = waiter.prepare
         self.log_tables = producer.rate_tables
 
     def target(self) -> "Target":

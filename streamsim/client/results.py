@@ -6,6 +6,8 @@ import numpy as np
 
 
 def plain(result: Any) -> Any:
+    if result is None or type(result) in (str, float, int):
+        return result
     if hasattr(result, "_asdict"):
         result = result._asdict()
     elif isinstance(result, np.ndarray):

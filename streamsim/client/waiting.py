@@ -25,12 +25,6 @@ _BLOCK_MS = 100
 _GRACE_SECONDS = 1.0  # for a worker of many spaces to wake to this one
 
 
-def _load_numba() -> None:
-    from streamsim.engine.kernels import jit
-
-    jit.start()
-
-
 def _require_kept(goal: tuple[int, int], first: str) -> None:
     """Having passed a position is not having applied it, if the log has started again since."""
     if first and order(START) < goal < order(first):
@@ -80,11 +74,6 @@ class Waiter:
         for shard in self._catalog.shards(definition):
             if shard.link.ask(shard.reads.checkpoint).in_batch:
                 self._apply(definition, shard, order(START), lambda: None)
-
-    def prepare(self) -> None:
-        """If we will have to apply events ourselves, start loading numba while others are read."""
-        if not self._catalog.workers.alive():
-            threading.Thread(target=_load_numba).start()
 
     def _unlogged(self, position: str) -> str | None:
         """What to say if the log has not come this far."""

@@ -55,13 +55,17 @@ class Cells:
             self._set_aside({"user": [hints.user], "rating": [1]} | roles, block)
         self.names = [to_names(k.noun, list(self._codes[k.noun]), source.separator) for k in KINDS]
         """For each kind, by code, the name of an id, or else what is wrong with it."""
+        self._nameless = [np.array([type(n) is str for n in each], bool) for each in self.names]
         self._written = list(self._codes["rating"])
         self.ratings = parse_ratings(self._written, source.separator, hints)
         """By code. It is NaN if it is missing, and infinite if it is no number."""
 
+    def count_codes(self) -> dict[str, int]:
+        return {role: len(self._codes[role]) for role in ("user", "item", "rating")}
+
     def chunks(self, unfit: NDArray[np.bool_]) -> Iterator[Chunk]:
         """The rows that are not blank. `unfit` says which of `ratings` make a row bad."""
-        users, items = (np.array([type(n) is not bytes for n in each], bool) for each in self.names)
+        users, items = self._nameless
         self._spool.seek(0)
         while data := self._spool.read(_ROWS_A_CHUNK * _CODED.itemsize):
             rows = np.frombuffer(data, _CODED)

@@ -9,6 +9,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
+from streamsim.events.columns import Array, factorize
 from streamsim.events.ids import KINDS, Kind
 from streamsim.events.precision import Precision
 from streamsim.events.table import EVENT, TABLE_EVENTS, Events
@@ -29,9 +30,17 @@ class Ratings:
         self.count = self.window_ms = 0
         self.files: list[range] = []
         """The rows of each."""
-        self.codes: tuple[dict[bytes, int], ...] = ({}, {})
-        """For each kind, the number that stands for a name in the rows."""
+        self._names: list[list[bytes]] = [[], []]
         self._spool = SpooledTemporaryFile(SPOOL_BYTES)  # noqa: SIM115  (it goes with this object)
+
+    def number(self, kind: Kind, names: list[bytes]) -> Array:
+        """The numbers that stand for these names in the rows."""
+        known = self._names[kind]
+        if not known and len(set(names)) == len(names):  # which is quicker to tell than to number
+            self._names[kind] = names
+            return np.arange(len(names))
+        self._names[kind], codes = factorize(known + names)
+        return codes[len(known) :]
 
     def append(self, rows: NDArray[np.void]) -> None:
         self._spool.seek(self.count * ROW.itemsize)
@@ -53,7 +62,7 @@ class Ratings:
     @cached_property
     def totals(self) -> list[NDArray[np.void]]:
         """Those of the users and of the items, with a repeated rating counted each time."""
-        found = [np.zeros(len(codes), TOTALS) for codes in self.codes]
+        found = [np.zeros(len(names), TOTALS) for names in self._names]
         for chunk in self.kept_chunks():
             steps = self.precision.round(chunk["rating"])[0]
             for kind in KINDS:
@@ -61,7 +70,7 @@ class Ratings:
         return found
 
     def names(self, kind: Kind) -> list[bytes]:
-        return list(self.codes[kind])
+        return self._names[kind]
 
     def chunks(self, rows: range | None = None) -> Iterator[NDArray[np.void]]:
         rows = range(self.count) if rows is None else rows
@@ -88,10 +97,10 @@ class Ratings:
 
     @cached_property
     def _checksums(self) -> list[NDArray[np.uint32]]:
-        return [np.fromiter(map(crc32, codes), np.uint32) for codes in self.codes]
+        return [np.fromiter(map(crc32, names), np.uint32) for names in self._names]
 
     def tables(self, of: range | None = None) -> Iterator[Events]:
-        names = list(self.codes[0]), list(self.codes[1])
+        names = self._names[0], self._names[1]
         for chunk in self.chunks(of):
             rows = np.empty(len(chunk), EVENT)
             rows["user"], rows["item"], rows["ms"] = chunk["user"], chunk["item"], chunk["ms"]

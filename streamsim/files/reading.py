@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamsim.errors import InputError, quote
+from streamsim.events.columns import Array
 from streamsim.events.fitting import fitted, most_decimals
 from streamsim.events.ids import KINDS
 from streamsim.events.precision import Precision, Rounding
@@ -77,30 +79,38 @@ class Reader:
         reading = Reading(name, source.form, layout.describe(source) + times, missing=cells.blanks)
         ratings, start = self.ratings, self.ratings.count
         objections = self._objections(cells.ratings)
-        unfit, used = np.isinf(cells.ratings), np.zeros(len(cells.ratings), bool)
+        unfit = np.isinf(cells.ratings)
         unfit[list(objections)] = True
-        codes = [np.full(len(names), -1) for names in cells.names]
+        used = {role: np.zeros(count, bool) for role, count in cells.count_codes().items()}
         for coded, missing, bad in cells.chunks(unfit):
             for row in coded[bad][: SHOWN - len(reading.problems)]:
                 cause = cells.cause(row) or objections[row["rating"]]
                 reading.problems.append(f"{source.unit} {row['place']}: {cause}")
             reading.missing += int(missing.sum())
             reading.bad += int(bad.sum())
-            coded = coded.compress(~missing & ~bad)
-            used[coded["rating"]] = True
-            rows = np.empty(len(coded), ROW)
-            for kind in KINDS:
-                names, known = cells.names[kind], ratings.codes[kind]
-                rows[kind.noun] = _recode(coded[kind.noun], names, codes[kind], known)
-            rows["rating"], rows["ms"] = cells.ratings[coded["rating"]], np.nan_to_num(coded["ms"])
-            rows["ms"][np.isnan(coded["ms"])] = self._default_ms
-            ratings.append(rows)
-        self.values = np.union1d(self.values, cells.ratings[used])
+            for role, marks in used.items():
+                marks[coded[role][~missing & ~bad]] = True
+        self._keep(cells, unfit, used)
         ratings.files.append(own := range(start, ratings.count))
         reading.ratings = ratings.count_pairs(own)
         reading.repeats = len(own) - reading.ratings
         reading.rows = len(own) + reading.missing + reading.bad
         self.readings.append(reading)
+
+    def _keep(self, cells: Cells, unfit: Array, used: dict[str, Array]) -> None:
+        """The good rows, and only the ids and the values that they have."""
+        numbers = [np.zeros(len(names), np.uint32) for names in cells.names]
+        for kind in KINDS:
+            names: list[Any] = list(compress(cells.names[kind], used[kind.noun].tolist()))
+            numbers[kind][used[kind.noun]] = self.ratings.number(kind, names)
+        self.values = np.union1d(self.values, cells.ratings[used["rating"]])
+        for coded, missing, bad in cells.chunks(unfit):
+            coded = coded.compress(~missing & ~bad)
+            rows = np.empty(len(coded), ROW)
+            rows["user"], rows["item"] = (numbers[kind][coded[kind.noun]] for kind in KINDS)
+            rows["rating"], rows["ms"] = cells.ratings[coded["rating"]], np.nan_to_num(coded["ms"])
+            rows["ms"][np.isnan(coded["ms"])] = self._default_ms
+            self.ratings.append(rows)
 
     def require_clean(self, remedy: str) -> None:
         for reading in self.readings:
@@ -151,14 +161,6 @@ class Reader:
         finite = np.flatnonzero(np.isfinite(values))
         doubtful = finite[precision.round(values[finite])[1]].tolist()
         return {at: cause for at in doubtful if (cause := precision.objection(float(values[at])))}
-
-
-def _recode(local: Any, names: list[Any], codes: Any, known: dict[bytes, int]) -> Any:
-    """From one source's numbering to that of all, which has only the ids of rows that are kept."""
-    used = np.flatnonzero(np.bincount(local))
-    new = used[codes[used] < 0]
-    codes[new] = [known.setdefault(names[at], len(known)) for at in new.tolist()]
-    return codes.take(local)
 
 
 def read_table(table: Any, target: Target, hints: Hints) -> Ratings:

@@ -99,7 +99,7 @@ def placeholder(values: NDArray[np.float64]) -> int | None:
 
 def to_names(noun: str, cells: list[Any], separator: str) -> list[bytes | str]:
     """For the distinct cells of a column of ids: each one's name, or else what is wrong with it."""
-    ids = parse_ids(list(map(str, cells))) if separator else cells
+    ids = parse_ids(cells) if separator else cells
     with suppress(InputError):
         return list(all_to_names(ids))
     return [_name_or_cause(noun, id) for id in ids]

@@ -4,6 +4,7 @@ import hmac
 import ipaddress
 import os
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -37,7 +38,7 @@ class Keys:
             )
         return cls(api, read)
 
-    async def guard(
+    def guard(
         self, connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler
     ) -> None:
         headers, access = dict(connection.scope["headers"]), handler.opt.get("access")
@@ -84,6 +85,7 @@ def require_discreet(asked: RecommendQuery) -> None:
         raise HTTPException(message, status_code=403)
 
 
+@lru_cache(64)
 def is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback

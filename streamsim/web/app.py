@@ -5,14 +5,16 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
-from functools import partial
+from functools import lru_cache, partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
 from litestar import Litestar, Request, Response, Router, get, route
+from litestar.connection import ASGIConnection
 from litestar.exceptions import HTTPException, NotFoundException
+from litestar.handlers import BaseRouteHandler
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.spec import Components, SecurityScheme
 from litestar.params import Parameter
@@ -32,6 +34,7 @@ from streamsim.web.ratings import rating_routes
 from streamsim.web.shapes import SpaceName, check_body, check_query, returns
 from streamsim.web.sides import side_routes
 
+_CHECKED = {"checked": True}
 _STATIC = Path(__file__).with_name("static")
 _MEDIA_TYPES = {
     ".html": "text/html",
@@ -51,14 +54,22 @@ def create_app(space: Space, keys: Keys, stopping: threading.Event, with_worker:
     backend = Backend(aio.Space.like(space), stopping, with_worker)
     metrics = Metrics([space], all_spaces=True)
     api = [rating_routes(backend), *(side_routes(backend, kind) for kind in KINDS)]
+
+    async def guard(connection: ASGIConnection[Any, Any, Any, Any], to: BaseRouteHandler) -> None:
+        """One for all, since Litestar copies each guard for each request."""
+        keys.guard(connection, to)
+        if to.opt.get("checked"):
+            check_query(connection, to)
+            await check_body(connection, to)
+
     return Litestar(
         [
-            Router("/", route_handlers=api, guards=[check_query, check_body]),
+            Router("/", route_handlers=api, opt=_CHECKED),
             _status_routes(backend, metrics),
             _health_routes(backend),
             _page_routes(),
         ],
-        guards=[keys.guard],
+        guards=[guard],
         middleware=[lambda app: _timed(app, metrics)],
         exception_handlers=dict.fromkeys(
             [Exception, HTTPException], partial(errors.respond, space.name)
@@ -109,7 +120,7 @@ def _status_routes(backend: Backend, metrics: Metrics) -> Router:
         return Response(text, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     handlers = [info, rejected, spaces, scrape]
-    return Router("/", route_handlers=handlers, guards=[check_query], tags=["status"])
+    return Router("/", route_handlers=handlers, opt=_CHECKED, tags=["status"])
 
 
 def _health_routes(backend: Backend) -> Router:
@@ -170,6 +181,8 @@ def _page_routes() -> Router:
 
 
 def _timed(app: ASGIApp, metrics: Metrics) -> ASGIApp:
+    timer = lru_cache(1000)(metrics.requests.labels)
+
     async def timed(scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
 
@@ -177,7 +190,7 @@ def _timed(app: ASGIApp, metrics: Metrics) -> ASGIApp:
             await send(message)
             if message["type"] == "http.response.start":
                 labels = scope.get("method"), scope["path_template"] or "/", message["status"]
-                metrics.requests.labels(*labels).observe(time.perf_counter() - started)
+                timer(*labels).observe(time.perf_counter() - started)
 
         await app(scope, receive, noting)
 

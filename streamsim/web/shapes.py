@@ -130,20 +130,18 @@ class Erased(Logged):
     """How many it had, which is 0 if there was nothing to erase."""
 
 
-async def check_query(
-    connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler
-) -> None:
+def check_query(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
     """Litestar would pass over a misspelt or repeated parameter, and so do something else."""
     declared = handler.parsed_fn_signature.parameters
-    known = [name for name in declared if name not in _NOT_IN_QUERY]
     try:
         query = connection.scope["query_string"].decode()
         given = parse_qs(query, keep_blank_values=True, errors="strict")
     except UnicodeError:
         raise InputError("the query is not UTF-8; percent-encode its UTF-8 bytes") from None
     for name, values in given.items():
-        if name not in known:
-            raise InputError(f"there is no parameter {quote(name)} here, only: {', '.join(known)}")
+        if name not in declared or name in _NOT_IN_QUERY:
+            known = ", ".join(each for each in declared if each not in _NOT_IN_QUERY)
+            raise InputError(f"there is no parameter {quote(name)} here, only: {known}")
         if len(values) > 1 and declared[name].raw not in (Ids, Tags):
             raise InputError(f"{name} takes one value; send a request for each")
 

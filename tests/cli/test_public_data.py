@@ -43,10 +43,13 @@ def test_load_then_similarity(own_server, data, file, separator):
 
 
 def test_accuracy(data):
-    found = run_json("evaluate", data / "ml-latest-small/ratings.csv", "--compare", "both")
-    assert found["rmse"] <= 0.872
+    """On every third user. `scripts/bench accuracy` has the figures for all."""
+    header, *rows = (data / "ml-latest-small/ratings.csv").read_text().splitlines()
+    some = [header, *(row for row in rows if int(row.partition(",")[0]) % 3 == 0)]
+    found = run_json("evaluate", "-", "--compare", "users", stdin="\n".join(some).encode())
+    assert found["rmse"] <= 0.873
     assert found["ndcg"] >= 0.115
-    assert found["popularity"]["ndcg"] == pytest.approx(0.073, abs=0.001)
+    assert found["popularity"]["ndcg"] == pytest.approx(0.087, abs=0.001)
 
 
 @pytest.mark.parametrize("kind", ["users", "items"])
@@ -61,10 +64,6 @@ def test_the_estimate_is_close(own_server, data, file, kind):
         for key in own_server.client.scan_iter("*:b:*", 10_000)
     ]
     counts = np.frombuffer(b"".join(headers), HEADER)
-    print(
-        cost["pairs"] / ((counts["cells"].sum() + counts["singles"].sum()) / 2),
-        cost["memory_bytes"] / used,
-    )
     assert cost["pairs"] == pytest.approx(
         (counts["cells"].sum() + counts["singles"].sum()) / 2, rel=0.25
     )

@@ -9,6 +9,7 @@ import streamsim
 
 EVERY_PATH = """
 import sys, streamsim
+from streamsim.engine.kernels import ahead
 from streamsim.engine.warmup import warm_up
 from tests.support.histories import TINY, play, random_events
 from tests.support.model import Model
@@ -20,6 +21,7 @@ def signatures():
 warm_up()
 before, space = signatures(), streamsim.connect("memory://", compare="both", shards=2)
 space._waiter.tuning = TINY
+ahead.call_with_nothing()
 for seed in range(5):
     play(space, Model(), random_events(seed, 40))
     space.wait(space.erase_user(f"u{seed}"))

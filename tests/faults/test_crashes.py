@@ -71,8 +71,10 @@ def assert_not_torn(space, before, after):
             assert tuple(pair) in possible
 
 
-@pytest.mark.parametrize("after", [False, True], ids=["before", "after"])
-@pytest.mark.parametrize("move", ["none wide", "some wide", *MOVES])
+# Redis is the same before one slice as after the last, so one case is enough for "before".
+@pytest.mark.parametrize(
+    ("move", "after"), [("none wide", False), *((move, True) for move in ("some wide", *MOVES))]
+)
 @pytest.mark.parametrize("batch", ["events", "erasure"])
 def test_a_crash_at_every_slice(server, new_space, monkeypatch, batch, move, after):
     wide_at_first = move in ("some wide", "narrowing")

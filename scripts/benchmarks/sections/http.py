@@ -1,13 +1,15 @@
-"""The HTTP API over one kept-alive connection, beside the same stack's empty route."""
+"""The HTTP API over kept-alive connections, beside the same stack's empty route."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from benchmarks import ours, pressure, server, web
 from benchmarks.datasets import Dataset
 from benchmarks.ratings import BATCH, Ratings
-from benchmarks.report import Result, at_most, note
+from benchmarks.report import Result, at_least, at_most, note
 from benchmarks.timing import microseconds_each, seconds, take_turns
 from streamsim import Space
 
@@ -34,6 +36,8 @@ def run(data: Dataset, durable: bool) -> Iterator[Result]:
         with web.serve(redis) as client:
             yield from _reads(client, data, past, lookups)
             yield _posts(client, space, coming[:POSTED_EVENTS])
+            yield from _at_once(client, data, redis.folder, [path for (path,) in lookups])
+            space.wait()
             client.close()  # the server drops a connection that idles while the sender starts
             pair_ms, empty_ms = pressure.p99_ms(
                 client.port,
@@ -58,6 +62,9 @@ def _reads(
         "stats": [web.route(f"{data.compare}/stats", a=a, b=b) for a, b in pairs],
         "explain": [web.route(f"{data.compare}/explain", a=a, b=b) for a, b in pairs],
         "ratings of a user": [web.route("ratings", user=user) for user in users],
+        "related": [web.route(f"{data.compare}/related", id=id) for id in ids[:SLOWER_CALLS]],
+        "popular": [web.route(f"{data.compare}/popular")] * SLOWER_CALLS,
+        "search": [web.route(f"{data.compare}/search", q=id) for id in ids[:SLOWER_CALLS]],
         "predict": [web.route("predict", user=user, item=item) for user, item in rated],
         "recommend": [web.route("recommend", user=user) for user in users],
     }
@@ -74,6 +81,23 @@ def _reads(
     )
     for what, our_us in zip(contenders, taken, strict=True):
         yield Result(what, "µs", our_us, EMPTY, empty_us, TARGETS.get(what))
+
+
+def _at_once(client: web.Client, data: Dataset, folder: Path, pairs: list[str]) -> Iterator[Result]:
+    if not shutil.which("wrk"):
+        note("Skipping many connections: wrk is not on PATH.")
+        return
+    bodies = [web.ratings_body([event])[1:-1].decode() for event in data.ratings[:BATCH].events()]
+    loads = [
+        [("GET", path, "") for path in pairs],
+        [("POST", "/v1/ratings", body) for body in bodies],
+        [("GET", EMPTY, "")],
+    ]
+    rates = [partial(web.requests_a_second, client.port, folder, each) for each in loads]
+    lookups, writes, empty = take_turns(*rates, rounds=ROUNDS)
+    what = f"{web.CONNECTIONS} connections"
+    yield Result(f"Pairs, {what}", "/s", lookups, EMPTY, empty, at_least(0.5))
+    yield Result(f"Single ratings, {what}", "/s", writes, EMPTY, empty, at_least(0.4))
 
 
 def _posts(client: web.Client, space: Space, coming: Ratings) -> Result:

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -12,15 +13,20 @@ from benchmarks import ours, server
 from benchmarks.datasets import Dataset, RatingsFile
 from benchmarks.processes import background, dialogue, output, python
 from benchmarks.ratings import BATCH
-from benchmarks.report import Result, at_most
+from benchmarks.report import Result, at_least, at_most
 from benchmarks.timing import seconds, take_turns
 
 RELEASE = "b30c44f"
 ROOT = Path(__file__).parents[3]
-LEVEL = at_most(1.1)
-LOAD_ROUNDS, WRITE_ROUNDS, READ_ROUNDS = 5, 15, 21
+SPEEDUPS = {
+    "dense": {"load": 1.5, "batch": 1.5, "backlog": 1.5, "similarity": 1.1, "neighbors": 1.3},
+    "sparse": {"load": 2.5, "batch": 2, "rate": 1.4},
+}
+"""The targets. Anything else should be level."""
+LOAD_ROUNDS, WRITE_ROUNDS, READ_ROUNDS = 3, 15, 21
 SINGLES_A_ROUND, BATCHES_A_ROUND, BACKLOG_BATCHES = 40, 2, 20
 HISTORY_SHARE = 0.6
+JOURNALLED_BATCHES = 20
 
 
 class Version:
@@ -36,6 +42,20 @@ class Version:
     def load(self, path: Path) -> float:
         self._redis.client.flushall()
         return self.run("load", path, "--compare", self._compare)
+
+    def first_event(self, folder: Path) -> float:
+        self._redis.client.flushall()
+        with TemporaryDirectory(dir=folder) as cache:
+            rate = self._python("-m", "streamsim", "rate", 1, 1, 1, *self._where())
+            return seconds(output, ["env", f"NUMBA_CACHE_DIR={cache}", *rate])
+
+    def appended_bytes(self, call: str, each_time: Sequence[object]) -> int:
+        client = self._redis.client
+        client.config_set("auto-aof-rewrite-percentage", 0, "appendonly", "yes")
+        while (before := client.info("persistence"))["aof_rewrite_in_progress"]:
+            time.sleep(0.1)
+        self.time(call, iter([each_time]))
+        return int(client.info("persistence")["aof_current_size"] - before["aof_current_size"])
 
     def start(self, stack: ExitStack) -> None:
         worker = self._python("-m", "streamsim", "worker", *self._where())
@@ -62,21 +82,38 @@ def run(data: Dataset, durable: bool) -> Iterator[Result]:
             Version(home, stack.enter_context(server.start(durable=durable)), data.compare)
             for home in (ROOT, _checked_out(folder))
         ]
+        compare = partial(_compare, SPEEDUPS.get(data.name, {}))
         start = int(len(data.ratings) * HISTORY_SHARE)
         past = RatingsFile.write(folder / "past.csv", data.ratings[:start].events()).path
+        if data.name == "dense":
+            first = [partial(version.first_event, folder) for version in versions]
+            yield _compare({"first": 2}, "First event on a new machine", "first", first, 3)
         for version in versions:
             version.load(past)  # compiles its kernels
-        yield _compare(f"Loading {start:,}", [partial(v.load, past) for v in versions], LOAD_ROUNDS)
+        loads = [partial(version.load, data.file.path) for version in versions]
+        yield compare(f"Loading {len(data.ratings):,}", "load", loads, LOAD_ROUNDS)
+        for version in versions:
+            version.load(past)
         pair = data.compared.named(data.compared.sample_pairs(1))[0]
         commands = [partial(version.run, "similarity", *pair) for version in versions]
-        yield _compare("streamsim similarity", commands, 2 * LOAD_ROUNDS)
+        yield compare("streamsim similarity", "command", commands, 2 * LOAD_ROUNDS)
 
         for version in versions:
             version.start(stack)
         for what, call, rounds in _workloads(data, start):
             timers = [partial(version.time, call, iter(rounds)) for version in versions]
             take_turns(*timers, rounds=1)  # to warm caches
-            yield _compare(what, timers, len(rounds) - 1)
+            yield compare(what, call, timers, len(rounds) - 1)
+
+        last = data.ratings[-(JOURNALLED_BATCHES + 1) * BATCH :]
+        for what, call, each in [
+            ("alone", "rate", last[:BATCH].events()),
+            (f"{BATCH:,} a batch", "batch", list(last[BATCH:].batches())),
+        ]:
+            own, theirs = (version.appended_bytes(call, each) for version in versions)
+            events = BATCH * (1 if call == "rate" else JOURNALLED_BATCHES)
+            figures = own / events, RELEASE, theirs / events, at_most(0.5)
+            yield Result(f"Appended to disk for an event, {what}", "B", *figures)
 
 
 def _checked_out(folder: Path) -> Path:
@@ -91,8 +128,8 @@ def _workloads(data: Dataset, start: int) -> Iterator[tuple[str, str, list[Seque
     coming = data.ratings[start:]
     for what, call, size, calls, rounds in [
         ("1 event, until visible", "rate", 1, SINGLES_A_ROUND, WRITE_ROUNDS),
-        (f"{BATCH:,} a batch", "rate_many", BATCH, BATCHES_A_ROUND, WRITE_ROUNDS),
-        (f"{BACKLOG_BATCHES * BATCH:,} a batch", "rate_many", BACKLOG_BATCHES * BATCH, 1, 7),
+        (f"{BATCH:,} a batch", "batch", BATCH, BATCHES_A_ROUND, WRITE_ROUNDS),
+        (f"{BACKLOG_BATCHES * BATCH:,} a batch", "backlog", BACKLOG_BATCHES * BATCH, 1, 7),
     ]:
         needed = size * calls * (rounds + 1)
         if needed <= len(coming):
@@ -115,6 +152,14 @@ def _workloads(data: Dataset, start: int) -> Iterator[tuple[str, str, list[Seque
     yield "recommend", "recommend", [[(user,) for user in users]] * rounds
 
 
-def _compare(what: str, timers: Sequence[Callable[[], float]], rounds: int) -> Result:
+def _compare(
+    targets: dict[str, float],
+    what: str,
+    call: str,
+    timers: Sequence[Callable[[], float]],
+    rounds: int,
+) -> Result:
+    """As rates, so that the ratio is how many times faster this checkout is."""
     our_seconds, their_seconds = take_turns(*timers, rounds=rounds)
-    return Result(what, "ms", 1e3 * our_seconds, RELEASE, 1e3 * their_seconds, LEVEL)
+    target = at_least(targets.get(call, 0.9))
+    return Result(what, "/s", 1 / our_seconds, RELEASE, 1 / their_seconds, target)

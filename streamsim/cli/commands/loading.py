@@ -48,8 +48,6 @@ def load(
     from streamsim.files.estimate import memory_bytes
 
     started, loader = time.monotonic(), space.loader()
-    if wait and not dry_run:
-        loader.prepare()
     reader = read(files, loader.target(), hints, skip_bad, to_ms(timestamp, now_ms()))
     ratings, readings = reader.ratings, reader.readings
     chosen = replace(space.settings, decimals=ratings.precision.decimals)

@@ -18,6 +18,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event
+from numba.core.runtime import rtsys
 from numba.core.types.misc import unliteral
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
@@ -46,6 +47,19 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 
 event.register("numba:compile", _Announcer())
+
+
+def cached(function: _F, **options: object) -> _F:
+    """Compile it, or load it from numba's cache. Raises `RuntimeError` if no folder is writable."""
+    compiled = numba.njit(cache=True, **options)(function)
+
+    # Gain: a quarter of a second in each process. numba would first set up its whole compiler.
+    def load(signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return compiled._cache._load_overload(signature, context)
+
+    compiled._cache.load_overload = load
+    return cast(_F, compiled)
 
 
 def loop(function: _F, **options: bool) -> _F:

@@ -9,7 +9,7 @@ from zlib import crc32
 import numba
 import numpy as np
 
-from streamsim.engine.kernels.intrinsics import inline, loop
+from streamsim.engine.kernels.intrinsics import cached, inline, loop
 from streamsim.events.columns import Array
 
 Record: TypeAlias = Any
@@ -34,7 +34,7 @@ def kernel(function: _F) -> _F:
     function.__qualname__ += f"_{_digest():x}"
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        return cast(_F, numba.njit(cache=True, **options)(function))
+        return cached(function, **options)
     except RuntimeError:  # no folder is writable, so each process compiles for itself
         return cast(_F, numba.njit(**options)(function))
 
@@ -144,8 +144,3 @@ def _sort(ordinals: Array, notes: Array) -> None:
             while i >= gap and ordinals[i - gap] > ordinal:
                 ordinals[i], i = ordinals[i - gap], i - gap
             ordinals[i] = ordinal
-
-
-def start() -> None:
-    """Most of what numba costs a process is in its first call of any kernel."""
-    tally(np.zeros(0, np.uint32), np.zeros(0, np.int32))
