@@ -2,19 +2,26 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from streamsim.client.room import events_that_fit
 from streamsim.engine.tuning import Tuning
-from streamsim.errors import InputError, OverloadedError, RetryableError
+from streamsim.errors import (
+    InputError,
+    OverloadedError,
+    RetryableError,
+    ServerError,
+    UnavailableError,
+)
 from streamsim.events.ids import Id, Kind, to_name
 from streamsim.events.precision import Precision, Rounding
 from streamsim.events.settings import Settings
 from streamsim.events.table import Events
 from streamsim.events.times import UNTIMED, WHEN_LOGGED, Timestamp, now_ms, to_ms
 from streamsim.format import entries
-from streamsim.format.definition import Definition
+from streamsim.format.definition import FORMAT, Definition
 from streamsim.format.positions import START
 from streamsim.format.receipts import Key
 from streamsim.store.catalog import Catalog
@@ -79,6 +86,7 @@ class Producer:
             raise InputError("expire needs a time; use Unix seconds or ISO 8601")
         cutoff_ms = entries.check_cutoff(before, self._catalog.link.now_ms())
         self._admit_removal()
+        self._require_current_workers()
         return self._log.append_even_if_full(entries.expiry(cutoff_ms))
 
     def _admit_removal(self) -> None:
@@ -128,6 +136,8 @@ class Producer:
         untimed_ms = UNTIMED + self._catalog.link.now_ms() if one_time else WHEN_LOGGED
         try:
             for table, key in parts:
+                if key or one_time:
+                    self._require_current_workers()
                 table.rows["ms"][table.rows["ms"] == WHEN_LOGGED] = untimed_ms
                 position = self._log.append_table(table, decimals, key)
                 logged += len(table.rows)
@@ -146,6 +156,17 @@ class Producer:
         until = time.monotonic() + _RECHECK_SECONDS
         self._admitted = _Admission(until, definition, self._catalog.precision(definition))
         return definition
+
+    def _require_current_workers(self) -> None:
+        """A worker of 0.1.0 would reject this write. Any later one brings the format up to date."""
+        if self._admitted and self._admitted.definition.format == FORMAT:
+            return
+        with suppress(ServerError):  # a producer's ACL may not let it look
+            if self._catalog.workers.alive() and self._catalog.ensure().format != FORMAT:
+                raise UnavailableError(
+                    "a worker of streamsim 0.1.0 is running, and it cannot apply keys, loads or "
+                    "expire; upgrade the workers, and try again"
+                )
 
     def _require_short_backlog(self, definition: Definition) -> int:
         waiting = self._backlog(definition)
@@ -172,6 +193,8 @@ class Producer:
     def _append(self, fields: entries.Fields, key: bytes) -> str:
         if not self._recently_admitted():
             self.admit()
+        if key:
+            self._require_current_workers()
         self._room -= 1
         return self._log.append(entries.keyed(fields, Key(key)) if key else fields)
 

@@ -1,6 +1,5 @@
 """The working from two sides' shared ratings to Pearson's r."""
 
-from html import escape
 from operator import mul
 from typing import NamedTuple
 
@@ -71,6 +70,8 @@ class Explanation(NamedTuple):
 
     def _repr_html_(self) -> str:
         """For notebooks."""
+        from html import escape
+
         headings, rows = self.table()
         head = "".join(f"<th>{escape(heading)}</th>" for heading in headings)
         cells = ("".join(f"<td>{escape(str(cell))}</td>" for cell in row) for row in rows)

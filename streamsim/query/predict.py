@@ -21,7 +21,7 @@ METHODS = ("baseline", "means")
 NEIGHBORS = 40
 SHRINKAGE = 100.0
 
-# `docs/measures.md` says how these were chosen.
+# These were chosen on the two public data sets, on other fifths than the one that is reported.
 _BIAS_PRIOR = 3
 """A bias is estimated as if there were this many more ratings, all of them as expected."""
 _ROUGH_BIAS_PRIOR = 20

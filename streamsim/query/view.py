@@ -23,6 +23,7 @@ _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 _ATTEMPTS = 20
+_NO_ORDINALS = np.empty(0, int)
 
 
 class _Members(NamedTuple):
@@ -69,6 +70,8 @@ class View:
         return self._hidden[kind]
 
     def hidden_ordinals(self, reader: Reader, kind: Kind) -> Array:
+        if not self.hidden(kind):
+            return _NO_ORDINALS
         return self._ordinals(reader, kind, b"", partial(self.hidden, kind))
 
     def tagged_ordinals(self, reader: Reader, kind: Kind, tag: bytes) -> Array:
@@ -78,7 +81,7 @@ class View:
         self, reader: Reader, kind: Kind, tag: bytes, names: Callable[[], Iterable[bytes]]
     ) -> Array:
         """A name can be tagged or hidden before it has an ordinal, so those are asked for again."""
-        known = self._members.get((reader, kind, tag)) or _Members(np.empty(0, int), [*names()], ())
+        known = self._members.get((reader, kind, tag)) or _Members(_NO_ORDINALS, [*names()], ())
         if known.unknown:
             state = reader.ask(reader.reads.checkpoint).state
             if known.issued != (issued := (state.issued()[kind], state.free()[kind])):

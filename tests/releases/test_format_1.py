@@ -135,3 +135,21 @@ def test_a_space_goes_on_rounding_as_it_did(own_server):
     assert space.rating("a", "x") == 0.1
     with pytest.raises(streamsim.InputError, match="round to zero"):
         space.rate("a", "x", 0.04)
+
+
+def test_what_an_old_worker_would_reject_is_refused_while_it_runs(own_server):
+    thaw(own_server, "one-shard")
+    space = streamsim.connect(own_server.url)
+    writes = [
+        lambda: space.rate("a", "b", 1, key="one"),
+        lambda: space.rate_many([("a", "c", 1)], key="many"),
+        lambda: space.expire(1),
+    ]
+    with space._catalog.workers.member("of 0.1.0"):
+        last = space.rate("a", "plain", 1)
+        for write in writes:
+            with pytest.raises(streamsim.RetryableError, match="upgrade the workers"):
+                write()
+        assert space.last_position() == last
+    space.wait([write() for write in writes][-1])
+    assert list(space.users.ratings("a")) == ["b", "c", "plain"]

@@ -1,6 +1,6 @@
 """Commands from start to exit, once each, beside importing the libraries that a reader needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from benchmarks import ours, server
 from benchmarks.datasets import Dataset
@@ -19,12 +19,17 @@ def run(data: Dataset, durable: bool) -> Iterator[Result]:
         ((a, b),) = data.compared.named(data.compared.sample_pairs(1))
         labels, backup = redis.folder / "labels.csv", redis.folder / "backup"
         labels.write_text("".join(f"{id},The film {id}\n" for id in data.ratings.item_ids))
-        commands: dict[str, list[object]] = {
+        commands: dict[str, Sequence[object]] = {
             "info": [],
             "stats": [a, b],
             "explain": [a, b],
             "ratings": [a],
             "neighbors": [a],
+            "matrix": data.compared.sample_items(20),
+            "related": [item],
+            "popular": [],
+            "spaces": [],
+            "export --user": [user],
             "recommend": [user],
             "predict": [user, item],
             "estimate": [data.file.path],

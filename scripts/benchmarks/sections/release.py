@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 from benchmarks import ours, server
 from benchmarks.datasets import Dataset, RatingsFile
@@ -43,11 +43,12 @@ class Version:
         self._redis.client.flushall()
         return self.run("load", path, "--compare", self._compare)
 
-    def first_event(self, folder: Path) -> float:
+    def run_uncompiled(self, folder: Path, *words: object) -> float:
         self._redis.client.flushall()
-        with TemporaryDirectory(dir=folder) as cache:
-            rate = self._python("-m", "streamsim", "rate", 1, 1, 1, *self._where())
-            return seconds(output, ["env", f"NUMBA_CACHE_DIR={cache}", *rate])
+        self.run("create", "--compare", self._compare)
+        command = self._python("-m", "streamsim", *words, *self._where())
+        time.sleep(5)  # until any process that compiles ahead has ended
+        return seconds(output, ["env", f"NUMBA_CACHE_DIR={mkdtemp(dir=folder)}", *command])
 
     def appended_bytes(self, call: str, each_time: Sequence[object]) -> int:
         client = self._redis.client
@@ -86,16 +87,18 @@ def run(data: Dataset, durable: bool) -> Iterator[Result]:
         start = int(len(data.ratings) * HISTORY_SHARE)
         past = RatingsFile.write(folder / "past.csv", data.ratings[:start].events()).path
         if data.name == "dense":
-            first = [partial(version.first_event, folder) for version in versions]
-            yield _compare({"first": 2}, "First event on a new machine", "first", first, 3)
+            pair = RatingsFile.write(folder / "pair.csv", [("a", "x", 1), ("a", "y", 2)]).path
+            for what, *words in ("event", "rate", 1, 1, 1), ("pair", "load", pair):
+                first = [partial(version.run_uncompiled, folder, *words) for version in versions]
+                yield _compare({"first": 2}, f"First {what} on a new machine", "first", first, 3)
         for version in versions:
             version.load(past)  # compiles its kernels
         loads = [partial(version.load, data.file.path) for version in versions]
         yield compare(f"Loading {len(data.ratings):,}", "load", loads, LOAD_ROUNDS)
         for version in versions:
             version.load(past)
-        pair = data.compared.named(data.compared.sample_pairs(1))[0]
-        commands = [partial(version.run, "similarity", *pair) for version in versions]
+        ids = data.compared.named(data.compared.sample_pairs(1))[0]
+        commands = [partial(version.run, "similarity", *ids) for version in versions]
         yield compare("streamsim similarity", "command", commands, 2 * LOAD_ROUNDS)
 
         for version in versions:
@@ -106,10 +109,11 @@ def run(data: Dataset, durable: bool) -> Iterator[Result]:
             yield compare(what, call, timers, len(rounds) - 1)
 
         last = data.ratings[-(JOURNALLED_BATCHES + 1) * BATCH :]
-        for what, call, each in [
+        writes: list[tuple[str, str, Sequence[object]]] = [
             ("alone", "rate", last[:BATCH].events()),
             (f"{BATCH:,} a batch", "batch", list(last[BATCH:].batches())),
-        ]:
+        ]
+        for what, call, each in writes:
             own, theirs = (version.appended_bytes(call, each) for version in versions)
             events = BATCH * (1 if call == "rate" else JOURNALLED_BATCHES)
             figures = own / events, RELEASE, theirs / events, at_most(0.5)

@@ -1,6 +1,6 @@
-"""Compiling on two cores. numba takes one at a time, so another process fills its cache meanwhile.
+"""Compiling on several cores. numba takes one, so other processes fill its cache meanwhile.
 
-That one compiles `fold`, which takes a third of the time and which a batch reaches late.
+They have the kernels that a batch reaches last, and each ends by itself within seconds.
 """
 
 import os
@@ -9,37 +9,50 @@ import sys
 from contextlib import suppress
 
 _HELPING = "STREAMSIM_COMPILES_AHEAD"
-_helpers: list["subprocess.Popen[bytes]"] = []
+_PARTS = "tails", "fold"
+_helpers: dict[str, "subprocess.Popen[bytes]"] = {}
 
 
 def start() -> None:
-    if _HELPING not in os.environ and (os.cpu_count() or 1) > 1:
-        command, quiet = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
-        environment = os.environ | {_HELPING: "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+    if _HELPING in os.environ or (os.cpu_count() or 1) < 2:
+        return
+    command, quiet = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
+    for part in _PARTS:
+        environment = os.environ | {_HELPING: part, "PYTHONPATH": os.pathsep.join(sys.path)}
         with suppress(OSError):  # then this process compiles it
-            _helpers.append(subprocess.Popen(command, env=environment, stdin=quiet, stderr=quiet))
+            _helpers[part] = subprocess.Popen(
+                command, env=environment, stdin=quiet, stdout=quiet, stderr=quiet
+            )
 
 
-def wait() -> None:
-    """Before a call of `fold`."""
-    with suppress(IndexError):
-        _helpers.pop().wait()
+def wait(part: str) -> None:
+    """Before the first call of a part's kernels."""
+    if helper := _helpers.pop(part, None):
+        helper.wait()
 
 
-def call_with_nothing() -> None:
-    """With the types that a batch gives it."""
+def call_with_nothing(part: str) -> None:
+    """With the types that a batch gives them."""
     import numpy as np
 
     from streamsim.engine.kernels.accumulate import Scratch
     from streamsim.engine.kernels.fold import fold
     from streamsim.engine.kernels.jobs import JOB, PAGE
+    from streamsim.engine.kernels.tails import encode_tails
     from streamsim.engine.kernels.touched import BOUND, RATING, SHARE, Touched
-    from streamsim.engine.kernels.wire import NO_VALUES
+    from streamsim.engine.kernels.wire import NO_VALUES, encode_bulk
+    from streamsim.store.writes import READ_STRINGS
 
     touched = Touched(*(np.empty(0, each) for each in (RATING, RATING, int, int, SHARE, BOUND)))
     tables = touched, np.empty(0, JOB), np.empty(0, PAGE)
-    fold(*tables, NO_VALUES, NO_VALUES, Scratch.make(0), 0, 0, NO_VALUES.data)
+    if part == "fold":
+        fold(*tables, NO_VALUES, NO_VALUES, Scratch.make(0), 0, 0, NO_VALUES.data)
+    else:
+        encode_tails(*tables)
+        encode_bulk(READ_STRINGS, b"", np.empty((0, 1), int), np.empty(0, int))
 
 
 if __name__ == "__main__":
-    call_with_nothing()
+    if os.environ[_HELPING] == "fold":
+        os.nice(10)  # it is needed last
+    call_with_nothing(os.environ[_HELPING])

@@ -1,6 +1,11 @@
 """The stages of a commit that write rows."""
 
 from collections import defaultdict
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,11 +31,18 @@ from streamsim.store.fence import Commands
 _NO_ROWS = np.empty(0, np.uint32)
 
 
+class _Folded(NamedTuple):
+    places: Array
+    new_places: Array
+    """There are more of these if a page was split."""
+    bases: Values
+
+
 class RowStage:
     def __init__(self, mirror: Mirror, tuning: Tuning) -> None:
         self._mirror, self._tuning = mirror, tuning
         self._scratch = Scratch.make(0)
-        self._buffer: Array = np.empty(0, np.uint8)
+        self._buffers: list[Array] = [np.empty(0, np.uint8) for _ in range(2)]
 
     def write(self, kind: Kind, plan: Plan, done: int, emit: Emit) -> None:
         """Its units are the entities whose row or wide list the plan touches."""
@@ -47,20 +59,39 @@ class RowStage:
         if listing := division.listing:
             listed_at = touched.rows.searchsorted(listing.entities)
             weights[listed_at] += listing.weights
-        for start, stop in chunks(weights, done, tuning.slice_bytes):
-            chunk = jobs[job_starts[start] : job_starts[stop]]
-            places, *entries = encode_tails(touched, chunk, table.pages)
-            appends = table.tails.append(places, Values(*entries))
-            folds = self._fold(table, entities.issued, touched, *select(chunk, FOLD, touched.rows))
-            drops = _drop(table, select(chunk, DROP, touched.rows)[1])
-            lists = listing.write(*listed_at.searchsorted([start, stop])) if listing else ()
-            emit([*appends, *folds, *drops, *lists], stop)
+        ahead.wait("tails")
+        spans = list(chunks(weights, done, tuning.slice_bytes))
+        each = [jobs[job_starts[start] : job_starts[stop]] for start, stop in spans]
+        with closing(self._folded(table, entities.issued, touched, each)) as folded:
+            for (start, stop), chunk, folds in zip(spans, each, folded, strict=True):
+                places, *entries = encode_tails(touched, chunk, table.pages)
+                appends = table.tails.append(places, Values(*entries))
+                drops = _drop(table, select(chunk, DROP, touched.rows)[1])
+                lists = listing.write(*listed_at.searchsorted([start, stop])) if listing else ()
+                emit([*appends, *folds, *drops, *lists], stop)
 
-    def _fold(
-        self, table: PageTable, issued: int, touched: Touched, jobs: Array, places: Array
-    ) -> Commands:
+    def _folded(
+        self, table: PageTable, issued: int, touched: Touched, chunks: list[Array]
+    ) -> Generator[Commands, None, None]:
+        """For each chunk of jobs. A thread folds the next while the caller writes this one."""
+        prepare = partial(self._prepare_fold, table, issued, touched)
+        if len(chunks) < 2:
+            yield from (_store(table, prepare(chunk, 0)()) for chunk in chunks)
+            return
+        with ThreadPoolExecutor(1) as thread:
+            folding = thread.submit(prepare(chunks[0], 0))
+            for number, chunk in enumerate(chunks[1:], 1):
+                earlier, folding = folding, thread.submit(prepare(chunk, number % 2))
+                yield _store(table, earlier.result())
+            yield _store(table, folding.result())
+
+    def _prepare_fold(
+        self, table: PageTable, issued: int, touched: Touched, chunk: Array, buffer: int
+    ) -> Callable[[], _Folded | None]:
+        """Read the pages. What this returns needs neither Redis nor the cache."""
+        jobs, places = select(chunk, FOLD, touched.rows)
         if not len(jobs):
-            return []
+            return lambda: None
         stored = table.bases.get(places), table.tails.get(places)
         before = table.pages.take(jobs["page"])
         for (_, starts), sizes in zip(stored, ("base_bytes", "tail_bytes"), strict=True):
@@ -68,16 +99,28 @@ class RowStage:
                 raise DamageError("a page has changed size")
         if len(self._scratch.sums) < issued:
             self._scratch = Scratch.make(issued + issued // 2)
-        ahead.wait()
-        page_cells = self._tuning.page_cells
-        new_places, self._buffer, starts = fold(
-            touched, jobs, table.pages, *stored, self._scratch, issued, page_cells, self._buffer
-        )
-        return [
-            *table.tails.delete(places),
-            *table.bases.set(new_places, Values(self._buffer, starts)),
-            *(_reroute(table, new_places) if len(new_places) > len(places) else ()),
-        ]
+        ahead.wait("fold")
+
+        def run() -> _Folded:
+            page_cells, out = self._tuning.page_cells, self._buffers[buffer]
+            new_places, data, starts = fold(
+                touched, jobs, table.pages, *stored, self._scratch, issued, page_cells, out
+            )
+            self._buffers[buffer] = data
+            return _Folded(places, new_places, Values(data, starts))
+
+        return run
+
+
+def _store(table: PageTable, folded: _Folded | None) -> Commands:
+    if folded is None:
+        return []
+    places, new_places, bases = folded
+    return [
+        *table.tails.delete(places),
+        *table.bases.set(new_places, bases),
+        *(_reroute(table, new_places) if len(new_places) > len(places) else ()),
+    ]
 
 
 def _gather(division: Division, entities: Population, features: Population) -> Touched:
