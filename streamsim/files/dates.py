@@ -34,11 +34,14 @@ _DAY_MS = 86_400_000
 _UNIT_MS = {"seconds": 1e3, "milliseconds": 1.0, "microseconds": 1e-3, "nanoseconds": 1e-6}
 _MOST_MS = 1e14  # from 1973 to the year 5000, a time's size gives its unit away
 _LEAST_LIKELY_MS = 631e9  # 1990
+_LONGEST_DATE = 80
 
 
 def is_date(text: str) -> bool:
     """One that is written out, as opposed to a number."""
-    return not NUMBER.fullmatch(text) and any(_written(text, each) < math.inf for each in (0, 1))
+    if len(text) > _LONGEST_DATE or NUMBER.fullmatch(text):
+        return False
+    return any(_written(text, day_first) < math.inf for day_first in (False, True))
 
 
 def is_time(text: str) -> bool:
@@ -127,7 +130,7 @@ def _compact(number: float) -> float:
     return _written(f"{digits[1]}T{digits[2] or '00'}", False) if digits else math.inf
 
 
-def _written(text: str, day_first: int) -> float:
+def _written(text: str, day_first: bool) -> float:
     """ISO 8601, 31/01/2024 or 31 Jan 2024, each with or without a clock, or 1.584.144.000."""
     with suppress(ValueError):
         time = datetime.fromisoformat(text)
@@ -145,7 +148,7 @@ def _written(text: str, day_first: int) -> float:
 
 
 @lru_cache(4096)
-def _day(text: str, day_first: int) -> datetime:
+def _day(text: str, day_first: bool) -> datetime:
     order = "%d %m" if day_first else "%m %d"
     for form in f"{order} %y", f"{order} %Y", *_OTHER_DAYS:
         with suppress(ValueError):

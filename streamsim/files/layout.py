@@ -101,10 +101,10 @@ def _ask(source: Source, doubt: str, remedy: Remedy) -> NoReturn:
 
 
 class _Guess:
-    """Adds to `found` the `open` roles, from the columns that are left."""
+    """Adds to `found` the `unfilled` roles, from the columns that are left."""
 
-    def __init__(self, source: Source, found: dict[str, int], open: list[str]) -> None:
-        self._source, self._found, self._open = source, found, open
+    def __init__(self, source: Source, found: dict[str, int], unfilled: list[str]) -> None:
+        self._source, self._found, self._unfilled = source, found, unfilled
         self._filled = contents.filled_columns(source)
 
     def _left(self) -> list[int]:
@@ -112,7 +112,7 @@ class _Guess:
 
     def ids(self) -> None:
         """The user comes before the item, and both before any other column but a time."""
-        source, roles, left = self._source, [r for r in _IDS if r in self._open], self._left()
+        source, roles, left = self._source, [r for r in _IDS if r in self._unfilled], self._left()
         if source.header:
             left = [at for at in left if not contents.holds_dates(source, at)]
             if len(left) > len(roles):  # then a column called `id` only numbers the rows
@@ -167,7 +167,7 @@ class _Guess:
         source = self._source
         times = [at for at in self._left() if contents.holds_times(source, at)]
         times = [at for at in times if not names.cannot_be_time(source.name(at))]
-        if "timestamp" in self._open and times:
+        if "timestamp" in self._unfilled and times:
             if len(times) > 1 and source.header:
                 both = " or ".join(map(source.title, times[:2]))
                 _ask(source, f"{both} could be the time", hints.NAME_TIME)
@@ -175,7 +175,7 @@ class _Guess:
 
     def rating(self) -> None:
         source, left = self._source, self._left()
-        if "rating" not in self._open or not left:
+        if "rating" not in self._unfilled or not left:
             return
         if not source.header:
             self._rating_in_order(left)
@@ -210,7 +210,7 @@ class _Guess:
             is_odd |= len(firsts) >= _MANY_ROWS and contents.holds_stars(source, more[0])
             is_odd |= len(firsts) > _FEW_ROWS and names.is_numbering(firsts)
             is_odd |= not contents.holds_numbers(source, found["rating"])
-            if "timestamp" in self._open:
+            if "timestamp" in self._unfilled:
                 found["timestamp"] = more[0]
         if is_odd:
             doubt = "it has no header, and seems not to be user, item, rating and time"

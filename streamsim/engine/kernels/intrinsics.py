@@ -50,8 +50,12 @@ event.register("numba:compile", _Announcer())
 
 
 def cached(function: _F, **options: object) -> _F:
-    """Compile it, or load it from numba's cache. Raises `RuntimeError` if no folder is writable."""
-    compiled = numba.njit(cache=True, **options)(function)
+    """Compile it, or load it from numba's cache."""
+    options["no_cfunc_wrapper"] = True  # no gain in running, but it is compiled for nothing
+    try:
+        compiled = numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # no folder is writable, so each process compiles for itself
+        return cast(_F, numba.njit(**options)(function))
 
     # Gain: a quarter of a second in each process. numba would first set up its whole compiler.
     def load(signature: Any, context: Any) -> Any:

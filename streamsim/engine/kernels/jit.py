@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 from zlib import crc32
 
-import numba
 import numpy as np
 
 from streamsim.engine.kernels.intrinsics import cached, inline, loop
@@ -32,11 +31,7 @@ def kernel(function: _F) -> _F:
     # numba's cache goes by the name and checks only the kernel's own file. After an upgrade, it
     # would keep running the old functions and layouts that were compiled in from other files.
     function.__qualname__ += f"_{_digest():x}"
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cached(function, **options)
-    except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return cast(_F, numba.njit(**options)(function))
+    return cached(function, nogil=True, error_model="numpy")
 
 
 wide = cast(Callable[[Any], int], np.int64)
