@@ -91,7 +91,7 @@ def _lines(text: Text) -> Iterator[tuple[int, Any]]:
 def _record(line: str) -> Any:
     try:
         return msgspec.json.decode(line)
-    except ValueError:  # programs also write NaN, and people a comma after the last value
+    except msgspec.DecodeError:  # programs also write NaN, and people a trailing comma
         try:
             return json.loads(re.sub(r",\s*([}\]]\s*)$", r"\1", line))
         except ValueError:
