@@ -146,7 +146,7 @@ def test_a_frozen_worker_is_replaced_and_then_writes_nothing(own_server):
         with Load(space) as load:
             frozen = workers.start(stderr=subprocess.PIPE, text=True)
             first = until(lambda: lease_holders(space)[0])
-            workers.start()
+            replacement = workers.start()
             until(lambda: space.info()["workers"] == 2)
             stopped_mid_batch(space, frozen)
             lease = space._catalog.shards(space._catalog.read())[0].keys.lease
@@ -158,8 +158,11 @@ def test_a_frozen_worker_is_replaced_and_then_writes_nothing(own_server):
             keys = client.scan_iter("*:[0-9a-f]???????:*")
             return {key: client.dump(key) for key in keys}
 
+        replacement.send_signal(signal.SIGSTOP)  # or it would go on moving features
+        until(lambda: dump() == dump(), what="its last slice")
         before = dump()
         frozen.send_signal(signal.SIGCONT)
         assert "left shard 0" in frozen.stderr.readline()
         assert dump() == before
+        replacement.send_signal(signal.SIGCONT)
     assert_matches(space, load.model)
