@@ -73,7 +73,6 @@ class Worker:
         self._directory = directory.Directory(self._first.server)
         self._found: list[str] = []
         self._charges: dict[str, _Charge] = {}
-        self._failure: BaseException | None = None
 
     def run(self, *, burst: bool = False) -> None:
         """Work until `stop` is called, or with `burst` until the logs have been applied.
@@ -91,7 +90,13 @@ class Worker:
         with self._first.starting_worker(self._post.name):
             warm_up()
         if self._all_spaces or len(self._named) > 1:
-            self._run_many(burst)
+            try:
+                if burst:
+                    self._catch_up_each()
+                else:
+                    self._watch_many()
+            finally:
+                self._end_spells()
             return
         duty = Duty(self._first, self._post)
         log.info("applying the log of %r", self._first.name)
@@ -104,34 +109,36 @@ class Worker:
         """Make `run` return once the batches in hand are written."""
         self._post.stopping.set()
 
-    def _run_many(self, burst: bool) -> None:
-        stopping = self._post.stopping
-        if burst:
-            self._found = self._directory.names() if self._all_spaces else []
-            self._adopt()
-            for charge in self._charges.values():
-                self._spell(charge, burst=True)
-                charge.duty.leave()
-        elif self._all_spaces:
+    def _catch_up_each(self) -> None:
+        """One space after another. The last error is raised once all have had their turn."""
+        self._found = self._directory.names() if self._all_spaces else []
+        self._adopt()
+        failure = None
+        for charge in self._charges.values():
+            failure = self._spell(charge, burst=True) or failure
+            charge.duty.leave()
+        if failure:
+            raise failure
+
+    def _watch_many(self) -> None:
+        if self._all_spaces:
             threading.Thread(target=self._look_for_spaces, daemon=True).start()
-        try:
-            while not burst and not stopping.is_set():
-                self._adopt()
-                try:
-                    self._wake_those_due()
-                except StreamsimError:  # each space finds out for itself what is wrong
-                    for charge in self._charges.values():
-                        charge.watched, charge.visit_at = False, 0
-                    stopping.wait(1)
-                self._share_cache()
-        finally:
-            self.stop()
-            for charge in self._charges.values():
-                if charge.thread:
-                    charge.thread.join()
-                    charge.duty.leave()
-        if self._failure:
-            raise self._failure
+        while not self._post.stopping.is_set():
+            self._adopt()
+            try:
+                self._wake_those_due()
+            except StreamsimError:  # each space finds out for itself what is wrong
+                for charge in self._charges.values():
+                    charge.watched, charge.visit_at = False, 0
+                self._post.stopping.wait(1)
+            self._share_cache()
+
+    def _end_spells(self) -> None:
+        self.stop()
+        for charge in self._charges.values():
+            if charge.thread:
+                charge.thread.join()
+                charge.duty.leave()
 
     def _look_for_spaces(self) -> None:
         said = ""
@@ -170,8 +177,8 @@ class Worker:
                 charge.thread = threading.Thread(target=self._spell, args=(charge,), daemon=True)
                 charge.thread.start()
 
-    def _spell(self, charge: _Charge, burst: bool = False) -> None:
-        """Work on a space until it may sleep."""
+    def _spell(self, charge: _Charge, burst: bool = False) -> Exception | None:
+        """Work on a space until it may sleep. An error is logged, and returned."""
         duty, charge.watched = charge.duty, False
 
         def may_sleep(idle_seconds: float) -> bool:
@@ -183,7 +190,6 @@ class Worker:
             Space(duty.catalog)  # which upgrades what an earlier release stored
             charge.gone = not duty.work(burst, may_sleep)
         except Exception as error:
-            self._failure = error if burst else None
             if charge.failure != str(error):
                 trace = None if isinstance(error, StreamsimError) else error
                 name = duty.catalog.name
@@ -191,9 +197,10 @@ class Worker:
             charge.failure, charge.visit_at = str(error), time.monotonic() + _RETRY_SECONDS
             with suppress(StreamsimError):
                 duty.leave()
-        else:
-            charge.failure, charge.visit_at = "", time.monotonic() + _VISIT_SECONDS
-            charge.heartbeat_at, charge.watched = 0, True
+            return error
+        charge.failure, charge.visit_at = "", time.monotonic() + _VISIT_SECONDS
+        charge.heartbeat_at, charge.watched = 0, True
+        return None
 
     def _share_cache(self) -> None:
         """Spaces that sleep give way first, and then the one that has the most."""
