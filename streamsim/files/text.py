@@ -29,6 +29,8 @@ class Text(NamedTuple):
         return file
 
     def require_short_lines(self, most_mb: int) -> None:
+        if self.path.stat().st_size <= most_mb * MB:
+            return
         with self.path.open("rb") as file:
             for _ in with_short_lines(iter(partial(file.read, MB), b""), most_mb):
                 pass
