@@ -36,6 +36,12 @@ def mention_other_kind(space: Space, side: Side, id: str) -> int:
     return count
 
 
+def note_empty_list(space: Space, side: Side, id: str, wanted: str) -> None:
+    """Say whether an id lacks what was wanted, or has no ratings at all."""
+    lacking = wanted if mention_other_kind(space, side, id) else "ratings"
+    note(f"The {side.kind.noun} {id!r} has no {lacking}.")
+
+
 def hint_at_measure(space: Space, metric: str, *, constant: bool = False) -> None:
     """Say what to use when a measure that needs ratings to vary is undefined."""
     if metric not in ("pearson", "adjusted_cosine"):

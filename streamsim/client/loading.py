@@ -38,10 +38,8 @@ class Loader:
     def _spans(self, rating: float) -> bool:
         if (definition := self._catalog.read()) is None:
             return False
-        shard, to_rating = (
-            self._catalog.shards(definition)[0],
-            definition.settings.precision.to_rating,
-        )
+        shard = self._catalog.shards(definition)[0]
+        to_rating = definition.settings.precision.to_rating
         ends = shard.link.ask(shard.reads.rating_range)
         return ends is not None and to_rating(ends[0]) <= rating <= to_rating(ends[1])
 

@@ -256,13 +256,14 @@ class Space:
         `ratings={item: rating}` is a cart, of that user or of a visitor, and is not stored.
         `include_rated` lets the user's own items come again, as for repurchases.
         """
-        if metric is not None and measure_named(metric).on_ranks:
+        measure = None if metric is None else measure_named(metric)
+        if measure and measure.on_ranks:
             raise InputError(f"{metric} cannot choose neighbours for a list; use pearson")
         wanted = Wanted(
             None if user is None else to_name(user),
             {} if ratings is None else ratings,
             kind_named("by", by),
-            None if metric is None else measure_named(metric),
+            measure,
             bool(include_rated),
         )
         selection = Selection.of(k, offset, exclude, among, tags, without_tags)

@@ -18,6 +18,8 @@ FORMATS = ("csv", "jsonl", "parquet")
 
 _CACHED_IDS = 100_000
 
+_RATING_COLUMNS = {"user": "VARCHAR", "item": "VARCHAR", "rating": "DOUBLE", "timestamp": "DOUBLE"}
+
 
 class Export(NamedTuple):
     columns: dict[str, str]
@@ -26,8 +28,7 @@ class Export(NamedTuple):
 
 
 def ratings(rows: Iterable[Sequence[Any]]) -> Export:
-    columns = {"user": "VARCHAR", "item": "VARCHAR", "rating": "DOUBLE", "timestamp": "DOUBLE"}
-    return Export(columns, rows)
+    return Export(_RATING_COLUMNS, rows)
 
 
 def of_user(held: Holdings) -> Export:
@@ -38,7 +39,7 @@ def of_user(held: Holdings) -> Export:
         (held.id, item, rating, seconds if seconds % 1 else int(seconds), *traits.values())
         for item, rating, seconds in held.ratings
     )
-    return Export(ratings(()).columns | dict.fromkeys(traits, "VARCHAR"), rows)
+    return Export(_RATING_COLUMNS | dict.fromkeys(traits, "VARCHAR"), rows)
 
 
 def neighbors(lists: Iterable[tuple[str, list[Neighbor]]]) -> Export:

@@ -45,8 +45,7 @@ def info(view: View) -> dict[str, Any]:
     starting = not workers and bool(catalog.starting.alive())
     if waiting and not workers and not starting and not _is_held(view):
         problems.append(
-            f"no worker is running, and the backlog is {waiting:,}; "
-            f"run `streamsim worker --space {catalog.name}`"
+            f"no worker is running, and the backlog is {waiting:,}; run `streamsim worker`"
         )
     first = view.readers[0]
     steps = first.ask(first.reads.rating_range)

@@ -8,7 +8,7 @@ import numpy as np
 from streamsim.events.columns import Array
 from streamsim.events.ids import Kind
 from streamsim.events.times import now_ms
-from streamsim.query.ranking import Filter, Selection
+from streamsim.query.ranking import Filter, Selection, if_positive
 from streamsim.query.source import Source, fading
 from streamsim.query.view import View
 
@@ -31,7 +31,7 @@ def popular(view: View, kind: Kind, since_ms: int | None, selection: Selection) 
         ordinals, counts = _ever(source, shown, selection.end)
     else:
         ordinals, counts = view.kept.get((kind, since_ms), lambda: _since(source, kind, since_ms))
-    chosen, names = shown.best(ordinals, np.where(counts > 0, counts, np.nan), selection.end)
+    chosen, names = shown.best(ordinals, if_positive(counts), selection.end)
     chosen, names = chosen[selection.offset :], names[selection.offset :]
     found = map(bytes.decode, names), counts.take(chosen).tolist(), view.labels(kind, names)
     return list(map(Popular, *found))
@@ -46,7 +46,7 @@ def filling(source: Source, shown: Filter, count: int) -> list[bytes]:
         shown.bar(ordinals.take(chosen))
     if len(names) < count:
         ordinals, counts = _ever(source, shown, count - len(names))
-        names += shown.best(ordinals, np.where(counts > 0, counts, np.nan), count - len(names))[1]
+        names += shown.best(ordinals, if_positive(counts), count - len(names))[1]
     return names
 
 
@@ -84,7 +84,7 @@ def _lately(source: Source) -> tuple[tuple[Array, Array], float]:
     started, ordinals = time.monotonic(), _most_rated_items(source, _LATELY_CANDIDATES)
     owners, ms = _times(source, Kind.ITEM, ordinals, source.counts(Kind.ITEM, ordinals))
     weights = np.bincount(owners, fading(np.minimum(ms, now_ms())), len(ordinals)).round(1)
-    return (ordinals, np.where(weights > 0, weights, np.nan)), _reuse_seconds(len(ms), started)
+    return (ordinals, if_positive(weights)), _reuse_seconds(len(ms), started)
 
 
 def _times(source: Source, kind: Kind, ordinals: Array, counts: Array) -> tuple[Array, Array]:

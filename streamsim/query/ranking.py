@@ -49,6 +49,11 @@ def best(
     return np.array([at for _, _, at in ranked], int), [name for _, name, _ in ranked]
 
 
+def if_positive(scores: Array) -> Array:
+    """The others become NaN, so that `best` leaves them out."""
+    return np.where(scores > 0, scores, np.nan)
+
+
 def at_least_kth(scores: Array, k: int) -> Array:
     """The indexes of the k highest scores, and of any that tie with the last of them."""
     if not k:

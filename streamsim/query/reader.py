@@ -71,6 +71,11 @@ class Reader:
             raise StaleError
         return names
 
+    def issuance(self, kind: Kind) -> tuple[int, int]:
+        """How many ordinals have been issued, and how many are free. A new id changes one."""
+        state = self.ask(self.reads.checkpoint).state
+        return state.issued()[kind], state.free()[kind]
+
     def lists(self, kind: Kind, ordinals: Sequence[int]) -> list[bytes]:
         """Of ratings, for `format.ratings`."""
         return self.ask(self.reads.lists(kind, ordinals))

@@ -12,7 +12,7 @@ from streamsim.query import by_items
 from streamsim.query.by_users import Votes, by_users
 from streamsim.query.popular import filling
 from streamsim.query.profile import Profile, profile_of
-from streamsim.query.ranking import Filter, Selection
+from streamsim.query.ranking import Filter, Selection, if_positive
 from streamsim.query.source import Preloaded, Source, distinct
 from streamsim.query.view import View
 
@@ -76,7 +76,7 @@ class _Scoring:
         scores = np.bincount(item, np.concatenate([part.scores for part in self._parts]))
         # Rounded, because the last bits of a sum depend on the order of arrival.
         scores = scores.astype(float).round(6)
-        return items, np.where(scores > 0, scores, np.nan)
+        return items, if_positive(scores)
 
     def sources(self, picks: Array) -> list[str]:
         shares = [np.append(p.scores, 0)[indexes_in(picks, p.items)] for p in self._parts]

@@ -10,7 +10,7 @@ from streamsim.events.times import plain_ms
 from streamsim.format import ratings
 from streamsim.format.pages import Row
 from streamsim.query.popular import filling
-from streamsim.query.ranking import Filter, Selection, best
+from streamsim.query.ranking import Filter, Selection, best, if_positive
 from streamsim.query.reader import Reader
 from streamsim.query.source import Source
 from streamsim.query.view import View
@@ -36,7 +36,7 @@ def related(view: View, kind: Kind, name: bytes, selection: Selection) -> list[R
         return []
     ((partners, scores),) = relatedness(source, source.reader, kind, [ordinal])
     shown = Filter(view, source.reader, kind, selection)
-    chosen, names = shown.best(partners, np.where(scores > 0, scores, np.nan), selection.end)
+    chosen, names = shown.best(partners, if_positive(scores), selection.end)
     figures = scores.take(chosen).tolist()
     if selection.tags and len(names) < selection.end:
         shown.bar(np.append(partners.take(chosen), ordinal))

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamsim.events.columns import Array
 from streamsim.events.ids import Kind, composed
-from streamsim.query.ranking import at_least_kth, best
+from streamsim.query.ranking import at_least_kth, best, if_positive
 from streamsim.query.view import View
 from streamsim.query.words import Texts, folded
 from streamsim.store.hashes import scan_hash
@@ -49,8 +49,7 @@ class _Index:
         with self._lock:
             if self._labels is None:
                 self._labels = scan_hash(view.catalog.link, view.catalog.keys.labels[kind])
-            state = reader.ask(reader.reads.checkpoint).state
-            if (now := (state.issued()[kind], state.free()[kind])) == self._seen:
+            if (now := reader.issuance(kind)) == self._seen:
                 return self._parts
             kept = self._parts if len(self._parts) < _MOST_PARTS else self._parts[:1]
             wanted = [each for part in self._parts[len(kept) :] for each in part.ordinals.tolist()]
@@ -115,6 +114,6 @@ def _weights(view: View, kind: Kind) -> tuple[Array, float]:
 def _ranked(view: View, kind: Kind, ordinals: Array, k: int) -> list[Match]:
     reader = view.readers[0]
     counts = reader.totals(kind, ordinals)["count"]
-    chosen, names = best(reader, kind, ordinals, np.where(counts > 0, counts, np.nan), k)
+    chosen, names = best(reader, kind, ordinals, if_positive(counts), k)
     found = map(bytes.decode, names), view.labels(kind, names), counts.take(chosen).tolist()
     return list(map(Match, *found))

@@ -82,13 +82,11 @@ class View:
     ) -> Array:
         """A name can be tagged or hidden before it has an ordinal, so those are asked for again."""
         known = self._members.get((reader, kind, tag)) or _Members(_NO_ORDINALS, [*names()], ())
-        if known.unknown:
-            state = reader.ask(reader.reads.checkpoint).state
-            if known.issued != (issued := (state.issued()[kind], state.free()[kind])):
-                found = reader.ordinals(kind, known.unknown)
-                new = np.array([each for each in found if each is not None], int)
-                unknown = [name for name, n in zip(known.unknown, found, strict=True) if n is None]
-                known = _Members(np.append(known.ordinals, new), unknown, issued)
+        if known.unknown and known.issued != (issued := reader.issuance(kind)):
+            found = reader.ordinals(kind, known.unknown)
+            new = np.array([each for each in found if each is not None], int)
+            unknown = [name for name, n in zip(known.unknown, found, strict=True) if n is None]
+            known = _Members(np.append(known.ordinals, new), unknown, issued)
         self._members.learn([(reader, kind, tag)], [known])
         return known.ordinals
 

@@ -18,14 +18,8 @@ _POLL_SECONDS = 0.1
 
 def _worker(all_spaces: bool) -> list[str]:
     """It stops when its standard input closes, so it cannot outlive us even if we are killed."""
-    return [
-        sys.executable,
-        "-m",
-        "streamsim",
-        "worker",
-        "--bundled",
-        *all_spaces * ["--all-spaces"],
-    ]
+    command = [sys.executable, "-m", "streamsim", "worker", "--bundled"]
+    return [*command, "--all-spaces"] if all_spaces else command
 
 
 @contextmanager

@@ -161,12 +161,17 @@ def rating_routes(backend: Backend) -> Router:
         space: SpaceName = None,
     ) -> Any:
         """Items that a user has not rated, best first."""
-        asked = RecommendQuery(user, None, by, metric, include_rated, k=k, offset=offset)
-        asked.exclude, asked.among, asked.tags, asked.without_tags = (
-            exclude,
-            among,
-            tags,
-            without_tags,
+        asked = RecommendQuery(
+            user=user,
+            by=by,
+            metric=metric,
+            include_rated=include_rated,
+            k=k,
+            offset=offset,
+            exclude=exclude,
+            among=among,
+            tags=tags,
+            without_tags=without_tags,
         )
         return await recommended(scope, asked, space)
 

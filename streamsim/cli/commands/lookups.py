@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from streamsim.cli.advice import hint_at_measure, mention_other_kind, side
+from streamsim.cli.advice import hint_at_measure, mention_other_kind, note_empty_list, side
 from streamsim.cli.options import (
     Among,
     Exclude,
@@ -120,8 +120,7 @@ def neighbors(
         without_tags=without_tags,
     )
     if not found:
-        lacking = "neighbours" if mention_other_kind(space, chosen, id) else "ratings"
-        note(f"The {chosen.kind.noun} {id!r} has no {lacking}.")
+        note_empty_list(space, chosen, id, "neighbours")
         hint_at_measure(space, metric or "")
     rows = [(n.id, n.label, round(n.score, 4), round(n.value, 4), n.overlap) for n in found]
     used = found[0].metric if found else ""

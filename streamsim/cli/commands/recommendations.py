@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from streamsim.cli.advice import mention_other_kind, side, warn_if_behind
+from streamsim.cli.advice import note_empty_list, side, warn_if_behind
 from streamsim.cli.options import (
     Among,
     By,
@@ -94,8 +94,7 @@ def related(
     chosen = side(space, not users)
     found = chosen.related(id, k, offset, exclude, among, tags, without_tags)
     if not found:
-        lacking = "related ones" if mention_other_kind(space, chosen, id) else "ratings"
-        note(f"The {chosen.kind.noun} {id!r} has no {lacking}.")
+        note_empty_list(space, chosen, id, "related ones")
     rows = [(each.id, each.label, round(each.score, 4)) for each in found]
     return Report(found, Table([chosen.kind.noun, "label", "score"], rows))
 
