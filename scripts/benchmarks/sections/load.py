@@ -46,7 +46,7 @@ def run(data: Dataset, durable: bool) -> Iterator[Result]:
     note(f"The textbook's memory is that of {SAMPLED_PAIRS:,} random pairs, without the ratings.")
     our_bytes = max(grown_bytes) / len(data.compared.pairs)
     their_bytes = textbook_bytes_a_pair(data.compared)
-    target = at_most(36, absolute=True)
+    target = at_most(28, absolute=True)
     yield Result("Redis memory a pair", "B", our_bytes, "textbook", their_bytes, target)
 
 
