@@ -5,12 +5,9 @@ last saw its own token and serial number there. Each moves the cursor, and ends 
 and a look at the token and serial, so those guard the slice after it.
 """
 
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from redis import ResponseError
@@ -22,7 +19,6 @@ from streamsim.store.lease import Lease, LeaseLostError
 from streamsim.store.link import Buffer, Session, encode, is_out_of_memory, receive, send
 from streamsim.store.requests import Command, Request, T
 
-_QUICKLY_SENT_BYTES = 300_000
 _IDLE_SECONDS = 0.5  # the least `timeout` of Redis is 1
 
 
@@ -51,31 +47,36 @@ def fenced(
     lease: Lease, serial: int, stages: list[Stage], after_slice: Callable[[], None]
 ) -> Iterator["Fence"]:
     """`after_slice` is called between the slices of a batch."""
-    with lease.shard.link.session() as session, ThreadPoolExecutor(1) as thread:
-        fence = Fence(lease, serial, stages, after_slice, session, thread)
-        yield fence
+    with lease.shard.link.session() as session:
+        fence = Fence(lease, serial, stages, after_slice, session)
+        try:
+            yield fence
+        except BaseException:
+            with suppress(Exception):
+                fence.settle()  # if the last slice did damage, that must still be recorded
+            raise
         fence.ask(Request([_UNWATCH], len))
 
 
-@dataclass
 class Fence:
-    _lease: Lease
-    serial: int
-    """How many slices have ever been written to the shard."""
-    _stages: list[Stage]
-    _after_slice: Callable[[], None]
-    _session: Session
-    _thread: ThreadPoolExecutor
-
-    def __post_init__(self) -> None:
-        self._state = self._lease.shard.keys.state
-        self._watch = Encoded.of(("WATCH", self._state))
-        self._check = encode(("HMGET", self._state, "owner", "serial", "lost"))
-        self._writing: Future[None] | None = None
-        self._sent = threading.Event()
-        self._used = time.monotonic()
+    def __init__(
+        self,
+        lease: Lease,
+        serial: int,
+        stages: list[Stage],
+        after_slice: Callable[[], None],
+        session: Session,
+    ) -> None:
+        self.serial = serial
+        """How many slices have ever been written to the shard."""
         self.may_overdraw: Callable[[], bool] = lambda: False
         """Whether to write a slice all the same, if Redis refuses it for lack of memory."""
+        self._lease, self._stages, self._session = lease, stages, session
+        self._after_slice = after_slice
+        self._state = lease.shard.keys.state
+        self._watch = Encoded.of(("WATCH", self._state))
+        self._check = encode(("HMGET", self._state, "owner", "serial", "lost"))
+        self._unsettled: list[Encoded] = []  # a slice that was sent, whose replies are unread
         self._exchange([self._watch])
 
     def ask(self, request: Request[T]) -> T:
@@ -88,34 +89,25 @@ class Fence:
         self.ask(Request((), len))
 
     def write(self, commands: list[Encoded], cursor: Cursor, *, wait: bool) -> None:
-        """Write a slice. Without `wait` a thread does, so Redis works while we compute the next."""
+        """Write a slice. Without `wait`, Redis works on it while we compute the next."""
         self._get_ready()
         self.serial += 1
         move = "HSET", self._state, "serial", self.serial, *cursor.fields(self._stages)
         transaction = [*commands, Encoded.of(move)]
+        self._send([_MULTI, *transaction, _EXEC, self._watch])
+        self._unsettled = transaction
         if wait:
-            self._transact(transaction)
+            self.settle()
         else:
-            self._sent.clear()
-            self._writing = self._thread.submit(self._transact, transaction)
-            if sum(len(each.data) for each in transaction) < _QUICKLY_SENT_BYTES:
-                self._sent.wait()  # or we would keep the GIL from that thread, and Redis would idle
             self._after_slice()
 
-    def _get_ready(self) -> None:
-        """Wait for the slice that is being written, and raise if it failed."""
+    def settle(self) -> None:
+        """Wait for any slice that is being written, and raise if it failed."""
+        transaction, self._unsettled = self._unsettled, []
+        if not transaction:
+            return
         try:
-            if self._writing:
-                self._writing.result()
-        finally:
-            self._writing = None  # an error and its future would hold each other, and the batch
-        if time.monotonic() > self._used + _IDLE_SECONDS and self._session.reopen_if_closed():
-            self._lease.shard.note_history()
-            self._exchange([self._watch])
-
-    def _transact(self, transaction: list[Encoded]) -> None:
-        try:
-            results = self._exchange([_MULTI, *transaction, _EXEC, self._watch])[-2]
+            results = self._receive()[-2]
         except ResponseError as error:
             if not (is_out_of_memory(error) and self.may_overdraw()):
                 raise
@@ -128,6 +120,12 @@ class Fence:
                 self._lease.shard.halt(Halt.DAMAGED)
                 raise DamageError(result)
 
+    def _get_ready(self) -> None:
+        self.settle()
+        if time.monotonic() > self._sent_at + _IDLE_SECONDS and self._session.reopen_if_closed():
+            self._lease.shard.note_history()
+            self._exchange([self._watch])
+
     def _force(self, transaction: list[Encoded]) -> Any:
         self._session.reopen()  # which drops the replies that were left unread
         self._lease.shard.note_history()
@@ -136,14 +134,17 @@ class Fence:
         return self._exchange([Encoded.of(command), self._watch])[0]
 
     def _exchange(self, commands: list[Encoded]) -> list[Any]:
+        self._send(commands)
+        return self._receive()
+
+    def _send(self, commands: list[Encoded]) -> None:
+        data, counts, _ = zip(*commands, (self._check, 1, 0), strict=True)
+        self._sent_at, self._replies_due = time.monotonic(), sum(counts)
+        send(self._session.connection, data)
+
+    def _receive(self) -> list[Any]:
         """The replies, provided that the shard is still ours and as we left it."""
-        connection = self._session.connection
-        try:
-            send(connection, [*(each.data for each in commands), self._check])
-        finally:
-            self._sent.set()
-        replies = receive(connection, sum(each.commands for each in commands) + 1)
-        self._used = time.monotonic()
+        replies = receive(self._session.connection, self._replies_due)
         owner, serial, halted = replies.pop()
         if owner != self._lease.token or int(serial or 0) != self.serial or int(halted or 0):
             raise LeaseLostError
