@@ -187,6 +187,8 @@ class Reads:
 
     def page_sizes(self, kind: Kind, places: Sequence[Place]) -> Request[list[list[Any]]]:
         """Three lists: their headers, the bytes in their bases, and those in their tails."""
+        if not places:
+            return Request((), lambda _: [[], [], []])
         templates = self._keys.base[kind], self._keys.tail[kind]
         keys = [template % place for template in templates for place in places]
         return single(("EVAL", _PAGE_SIZES.source, len(keys), *keys))

@@ -19,6 +19,7 @@ belongs to another shard."""
 
 _BLANK = np.zeros((), PAGE)
 _BLANK["hi"] = NO_LIMIT
+_NONE, _REST = _BLANK.tobytes(), bytes(PAGE.itemsize - HEADER.itemsize)
 _ROWS_A_READ = 2000
 
 
@@ -50,11 +51,12 @@ class PageTable:
         self.spans[unknown] = (1, 0)
         return unknown
 
-    def learn(self, stored: Array, new: Array) -> None:
+    def learn(self, new: Array, short: Array, long: Array) -> None:
+        """The short rows are read whole, which is quicker for Redis than measuring their pages."""
         if len(new):
-            self._add(new, np.ones(len(new), int), np.full(len(new), _BLANK))
-        for at in range(0, len(stored), _ROWS_A_READ):
-            self._read(stored[at : at + _ROWS_A_READ])
+            self._add(new, 1, np.full(len(new), _BLANK))
+        for at in range(0, max(len(short), len(long)), _ROWS_A_READ):
+            self._read(short[at : at + _ROWS_A_READ], long[at : at + _ROWS_A_READ])
 
     def reroute(self, row: int, added: list[int] | None) -> Command:
         """Record where a row's pages start, after a split, or with `None` after its removal."""
@@ -63,38 +65,56 @@ class PageTable:
         starts = {*self.pages["lo"][first : first + count].tolist(), *added} if added else ()
         return self._shard.writes.route(self._kind, row, sorted(starts))
 
-    def _read(self, rows: Array) -> None:
-        reads, kind = self._shard.reads, self._kind
-        # Most rows are one page, so that is asked for at once.
-        listed = rows.tolist()
-        places = [(row, 0) for row in listed]
-        routes, sizes = self._ask(
-            together(reads.routes(kind, listed), reads.page_sizes(kind, places))
+    def _read(self, short: Array, long: Array) -> None:
+        """Most rows are one page. The first page of any other says that it ends early."""
+        reads, every = self._shard.reads, np.arange(len(short))
+        places = np.zeros((len(short), 3), np.int64)
+        places[:, 0], places[:, 1] = self._used + every, short
+        bases, tails, (headers, base_bytes, tail_bytes) = self._ask(
+            together(
+                self.bases.reading(places, every),
+                self.tails.reading(places, every),
+                reads.page_sizes(self._kind, [(row, 0) for row in long.tolist()]),
+            )
         )
-        if sum(map(len, routes)) > len(listed):
-            places = [(row, lo) for row, route in zip(listed, routes, strict=True) for lo in route]
-            sizes = self._ask(reads.page_sizes(kind, places))
-        found, base_bytes, tail_bytes = sizes
-        blank = _BLANK.tobytes()[: HEADER.itemsize]
-        pages = np.zeros(len(places), PAGE)
-        headers = b"".join(header or blank for header in found)
-        if len(headers) != len(pages) * HEADER.itemsize:
-            raise DamageError("a page is cut short")
-        as_bytes = pages.view(np.uint8).reshape(len(pages), -1)
-        as_bytes[:, : HEADER.itemsize] = np.frombuffer(headers, np.uint8).reshape(len(pages), -1)
+        rows = np.concatenate([short, long])
+        sizes = [*map(len, bases), *base_bytes], [*map(len, tails), *tail_bytes]
+        self._add(rows, 1, pages := _parse(bases + headers, *sizes))
+        self.bases.keep(places, bases)
+        self.tails.keep(places, tails)
+        if len(split := rows[pages["hi"] != NO_LIMIT]):
+            self._read_split(split)
+
+    def _read_split(self, rows: Array) -> None:
+        reads, listed = self._shard.reads, rows.tolist()
+        routes = self._ask(reads.routes(self._kind, listed))
+        places = [(row, lo) for row, route in zip(listed, routes, strict=True) for lo in route]
+        pages = _parse(*self._ask(reads.page_sizes(self._kind, places)))
         pages["lo"] = [lo for _, lo in places]
-        pages["base_bytes"], pages["tail_bytes"] = base_bytes, tail_bytes
-        stored = pages.compress(pages["base_bytes"] > 0)
-        if not well_formed(stored, stored["base_bytes"], stored["tail_bytes"]).all():
-            raise DamageError("a page does not match its header")
         self._add(rows, np.array(list(map(len, routes))), pages)
 
-    def _add(self, rows: Array, counts: Array, pages: Array) -> None:
-        self.pages = grown(self.pages, self._used + len(pages))
-        self.pages[self._used : self._used + len(pages)] = pages
-        self.spans["first"][rows] = self._used + counts.cumsum() - counts
+    def _add(self, rows: Array, counts: Array | int, pages: Array) -> None:
+        """Each row has so many of these pages."""
+        first, self._used = self._used, self._used + len(pages)
+        self.pages = grown(self.pages, self._used)
+        self.pages[first : self._used] = pages
         self.spans["count"][rows] = counts
+        self.spans["first"][rows] = first + self.spans["count"][rows].cumsum() - counts
         for strings, sizes in (self.bases, "base_bytes"), (self.tails, "tail_bytes"):
             strings.reserve(len(self.pages))
-            strings.presume_empty(self._used + (pages[sizes] == 0).nonzero()[0])
-        self._used += len(pages)
+            strings.presume_empty(first + (pages[sizes] == 0).nonzero()[0])
+
+
+def _parse(starts: list[bytes], base_bytes: list[int], tail_bytes: list[int]) -> Array:
+    """Pages, from the starts of their bases and their sizes."""
+    data = bytearray().join(
+        [start[: HEADER.itemsize] + _REST if start else _NONE for start in starts]
+    )
+    if len(data) != len(starts) * PAGE.itemsize:
+        raise DamageError("a page is cut short")
+    pages = np.frombuffer(data, PAGE)
+    pages["base_bytes"], pages["tail_bytes"] = base_bytes, tail_bytes
+    stored = pages.compress(pages["base_bytes"] > 0)
+    if not well_formed(stored, stored["base_bytes"], stored["tail_bytes"]).all():
+        raise DamageError("a page does not match its header")
+    return pages

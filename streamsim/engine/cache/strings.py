@@ -48,9 +48,22 @@ class Strings:
         """The result has `SLACK` bytes to spare."""
         cache, fetched = (self._ring.data, self._ring.head, self._slots, places), NO_VALUES
         if len(missing := find_missing(self._ring.head, self._slots, places)):
-            pieces = np.split(missing, range(_KEYS_A_READ, len(missing), _KEYS_A_READ))
-            fetched = joined([value for some in pieces for value in self._read(places, some)])
+            found: list[bytes] = []
+            for at in range(0, len(missing), _KEYS_A_READ):
+                found += self._ask(self.reading(places, missing[at : at + _KEYS_A_READ]))
+            fetched = joined(found)
         return Values(*collect(*cache, missing, *fetched))
+
+    def reading(self, places: Array, which: Array) -> Request[list[bytes]]:
+        """Some of these, from Redis."""
+        if not len(which):
+            return Request((), list)
+        command = encode_bulk(writes.READ_STRINGS, self._template, places, which)
+        return Request([command], lambda replies: [value or b"" for value in replies[0]])
+
+    def keep(self, places: Array, stored: list[bytes]) -> None:
+        """Cache what Redis has."""
+        change(self._ring.data, self._ring.head, self._slots, places, *joined(stored), False)
 
     def set(self, places: Array, values: Values) -> list[Encoded]:
         return self._write(places, values, appending=False)
@@ -61,14 +74,10 @@ class Strings:
     def append(self, places: Array, values: Values) -> list[Encoded]:
         return self._write(places, values, appending=True)
 
-    def _read(self, places: Array, which: Array) -> list[bytes]:
-        command = encode_bulk(writes.READ_STRINGS, self._template, places, which)
-        return [value or b"" for value in self._ask(Request([command], list))[0]]
-
     def _write(self, places: Array, values: Values, appending: bool) -> list[Encoded]:
         cache = self._ring.data, self._ring.head, self._slots
-        sets, deletes, appends = change(*cache, places, *values, appending)
-        append = writes.APPEND_TO_EACH
+        sets, deletes, appends, data, starts = change(*cache, places, *values, appending)
+        values, append = Values(data, starts), writes.APPEND_TO_EACH
         # The script spares the worker two replies for each key, but Lua hashes every byte.
         if len(appends) > writes.FEW_KEYS and values.starts[-1] < _SHORT_BYTES * len(places):
             append = writes.append_by_script(len(appends))

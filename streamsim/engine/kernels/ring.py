@@ -7,8 +7,9 @@ from streamsim.engine.kernels.jit import SLACK, Record, copy_bytes, kernel, wide
 from streamsim.events.columns import Array
 
 SLOT = np.dtype([("known", "?"), ("start", "i8"), ("size", "u4"), ("room", "u4")], align=True)
-_SET, _DELETE, _APPEND = range(3)
+_SET, _DELETE, _APPEND, _NOTHING = range(4)
 _LEAST_BYTES = 1_000_000
+_SHORT_BYTES = 64
 
 
 class Ring:
@@ -83,27 +84,38 @@ def change(
     data: Array,
     starts: Array,
     appending: bool,
-) -> tuple[Array, Array, Array]:
-    """Change the cache. Returns which strings Redis must set, delete and append to."""
+) -> tuple[Array, Array, Array, Array, Array]:
+    """Change the cache. Returns which strings Redis must set, delete and append to, and with what.
+
+    A short string is set instead of appended to: one MSET costs Redis half as much as the APPENDs.
+    """
     lists, counts = np.empty((3, len(places)), np.int64), np.zeros(3, np.int64)
+    out, ends = data, starts
+    if appending:
+        out = np.empty(starts[-1] + _SHORT_BYTES * len(places), np.uint8)
+        ends = np.zeros(len(starts), np.int64)
     for i in range(len(places)):
         slot, value = slots[places[i, 0]], data[starts[i] : starts[i + 1]]
-        slot["known"] = _held(head, slot)
-        absent = slot["known"] and slot["size"] == 0
-        if len(value):
-            action = _APPEND if appending and not absent else _SET
-        elif appending or absent:
-            continue
-        else:
-            action = _DELETE
-        lists[action, counts[action]] = i
-        counts[action] += 1
-        if action != _APPEND:
+        slot["known"] = known = _held(head, slot)
+        size, action = wide(slot["size"]), _NOTHING
+        if not appending:
+            action = _SET if len(value) else _NOTHING if known and size == 0 else _DELETE
             _keep(ring, head, slot, 0, value)
-        elif slot["known"]:
-            _keep(ring, head, slot, wide(slot["size"]), value)
+        elif len(value) == 0:
+            ends[i + 1] = ends[i]
+        else:
+            action = _SET if known and size <= _SHORT_BYTES else _APPEND
+            before = size if action == _SET else 0
+            copy_bytes(out, ends[i], ring, slot["start"] % head[1], before)
+            copy_bytes(out, ends[i] + before, value, 0, len(value))
+            ends[i + 1] = ends[i] + before + len(value)
+            if known:
+                _keep(ring, head, slot, size, value)
+        if action != _NOTHING:
+            lists[action, counts[action]] = i
+            counts[action] += 1
     sets, deletes, appends = counts[_SET], counts[_DELETE], counts[_APPEND]
-    return lists[_SET][:sets], lists[_DELETE][:deletes], lists[_APPEND][:appends]
+    return lists[_SET][:sets], lists[_DELETE][:deletes], lists[_APPEND][:appends], out, ends
 
 
 @inline
