@@ -6,6 +6,7 @@ deals all the meetings out among the pairs at random, in proportion to both side
 """
 
 from collections.abc import Sequence
+from math import gcd
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,9 @@ class Widths(NamedTuple):
     def of(cls, totals: Array) -> "Widths":
         """From the entities' totals."""
         rated = totals.compress(totals["count"] > 0)
-        unit = float(np.gcd.reduce(rated["sum"])) or 1.0
+        # The sums may share more than the ratings' factor, whose square also divides the squares.
+        of_sums, of_squares = (int(np.gcd.reduce(rated[name])) or 1 for name in ("sum", "squares"))
+        unit = float(gcd(of_sums, of_squares // gcd(of_sums, of_squares)))
         squares = abs(rated["squares"] / unit**2)  # those of a file may have overflowed
         return cls(
             2 if len(totals) <= 2**16 else 4,
@@ -57,15 +60,18 @@ class Widths(NamedTuple):
 
     @property
     def single_bytes(self) -> float:
-        return ROUNDING * (self.partner_bytes + 2 * int(_width(4 * self.largest)))
+        rating_bytes = 1 if self.largest < 2**6 else 2 if self.largest < 2**14 else 4
+        return ROUNDING * (self.partner_bytes + 2 * rating_bytes)
 
-    def cell_bytes(self, counts: Array) -> Array:
+    def cell_bytes(self, counts: Array, features: int) -> Array:
         """In the rows of entities with so many ratings of features that are not wide."""
-        # A row's closest partner shares about a third of its features, and sets its fields' width.
-        most = np.maximum(2, counts / 3)
+        # A row's closest partner sets its fields' widths. It shares a third of the row's features,
+        # or more if the row has most that there are.
+        most = np.maximum(2, counts * np.clip(counts / max(1, features), 1 / 3, 1))
         sums = most, most * self.mean_square**0.5, most * self.mean_square + self.largest**2
-        n_bytes, x_bytes, xx_bytes = (_width(each * (1 + self.signed)) for each in sums)
-        size: Array = ROUNDING * (self.partner_bytes + n_bytes + 2 * x_bytes + 3 * xx_bytes)
+        n_bits, x_bits, xx_bits = (np.log2(1 + each * (1 + self.signed)) + 0.5 for each in sums)
+        sums_bytes = (n_bits + 2 * x_bits + 3 * xx_bits) / 8 + 0.5
+        size: Array = ROUNDING * (self.partner_bytes + sums_bytes)
         return size
 
 
@@ -117,7 +123,7 @@ class Rows:
         return members * (once @ members), members * ((at_all - once) @ members)
 
     def _cell_bytes(self, wide: Array) -> Array:
-        return self.widths.cell_bytes(self._narrow_counts(wide))
+        return self.widths.cell_bytes(self._narrow_counts(wide), len(self.degrees))
 
     def _narrow_counts(self, wide: Array) -> Array:
         """Each class has the same share of its ratings wide, but no more than one a feature."""
@@ -126,7 +132,3 @@ class Rows:
         share = np.interp(self.degrees @ wide, wide_ratings, _SHARES)
         counts: Array = self._counts - np.minimum(share * self._counts, most)
         return counts
-
-
-def _width(magnitudes: Array | float) -> Array:
-    return np.asarray(2 ** np.searchsorted([2**8, 2**16, 2**32], magnitudes, "right"))

@@ -103,8 +103,8 @@ def _rows(
         [_measure(ratings, kind, wide, word) for word in sample.reshape(_WORDS, 64)], axis=1
     )
 
-    widths = rows.widths
-    size = multiple * widths.cell_bytes(counts[sample]) + (cells - multiple) * widths.single_bytes
+    cell_bytes = rows.widths.cell_bytes(counts[sample], len(rows.degrees))
+    size = multiple * cell_bytes + (cells - multiple) * rows.widths.single_bytes
     scale = weights.sum() / weights[sample] / len(sample)
     pages_bytes = float(size @ scale) + PAGE_BYTES * np.count_nonzero(weights)
     return float(cells @ scale), pages_bytes + lists_bytes

@@ -5,7 +5,8 @@ A page holds one row's sums against the partners from `lo` up to `hi`, in two st
     base:  header | directory | cells | singles
     tail:  entries
 
-A *cell* is (partner, n, Σx, Σy, Σx², Σy², Σxy) for a partner with n > 1. An *entry* is
+A *cell* is (partner, n, Σx, Σy, Σx², Σy², Σxy) for a partner with n > 1. Its fields are packed bit
+to bit, each as wide as the page needs, and it is padded to whole bytes. An *entry* is
 (partner, 2x + removed, y): one shared rating that was added or removed. A *single* is an entry
 that is all there is to a partner. Cells and singles are sorted by partner; the tail is in order
 of arrival. Ratings are stored divided by the page's `factor`. All is little-endian.
@@ -18,11 +19,13 @@ cuts them up. `tests/format/test_contracts.py` holds them all to this layout.
 
 import struct
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamsim.events.columns import Array
 from streamsim.measures.sums import NO_SUMS, Sums
 
 HEADER = np.dtype(
@@ -31,7 +34,7 @@ HEADER = np.dtype(
         ("cells", "<u2"),
         ("singles", "<u2"),
         ("factor", "<u4"),  # 0 while every rating is zero
-        ("widths", "i1", 7),  # the bytes in each field of a cell; negative if it is signed
+        ("widths", "i1", 7),  # of each field of a cell, as a key of `BITS`; negative if signed
         ("rating_width", "u1"),  # the bytes in each of an entry's two signed ratings
         ("cell_size", "u1"),
     ]
@@ -42,12 +45,17 @@ MAX_PAGE_CELLS = 4096
 NO_LIMIT = 2**32 - 1
 """The `hi` of a row's last page."""
 
+IN_BITS = 8
+"""A width up to this counts bytes, as all do in format 1. A greater one is this plus its bits."""
+BITS = np.array([8 * w if w <= IN_BITS else w - IN_BITS for w in range(129)])
+MOST_PACKED_BITS = 56
+"""If a field is wider, all take whole bytes, so that each can still be read as one word."""
+
 _AT = {name: field[1] for name, field in (HEADER.fields or {}).items()}
 _EXTENT = struct.Struct("<IHH")
-_CODES = {1: "B", 2: "H", 4: "I", 8: "q", -1: "b", -2: "h", -4: "i", -8: "q"}
-
-_IS_WIDTH = np.zeros(256, bool)
-_IS_WIDTH[list(_CODES)] = True
+_WORD = np.dtype("<i8")
+_SUM_ROWS = np.arange(1, 7)[:, None]
+_PARTNER_CODES, _RATING_CODES = {2: "H", 4: "I"}, {1: "b", 2: "h", 4: "i"}
 
 FOR_LUA = {
     "HEADER": HEADER.itemsize,
@@ -75,31 +83,33 @@ class Row(NamedTuple):
         return Row(self.partners[which], self.sums.take(which))
 
 
-class _Form(NamedTuple):
-    factor: int
-    cell: struct.Struct
-    entry: struct.Struct
-    cell_dtype: np.dtype[np.void]
-    entry_dtype: np.dtype[np.void]
-
-
-class _Sections(NamedTuple):
-    factor: int
-    cells: NDArray[np.void]
-    entries: NDArray[np.void]
-    """The singles, followed by the tail."""
-    singles: int
-
-
-@lru_cache(maxsize=4096)
-def _form(description: bytes) -> _Form:
+class _Form:
     """How to read a page, from the part of its header that many pages share."""
-    header = np.frombuffer(bytes(_AT["factor"]) + description, HEADER)[0]
-    cell = "".join(_CODES[width] for width in header["widths"].tolist())
-    entry = cell[0] + 2 * _CODES[-int(header["rating_width"])]
-    cell_dtype, entry_dtype = (np.dtype([("", f"<{c}") for c in codes]) for codes in (cell, entry))
-    structs = struct.Struct(f"<{cell}"), struct.Struct(f"<{entry}")
-    return _Form(int(header["factor"]), *structs, cell_dtype, entry_dtype)
+
+    def __init__(self, description: bytes) -> None:
+        header = np.frombuffer(bytes(_AT["factor"]) + description, HEADER)[0]
+        self.factor, self.cell_size = int(header["factor"]), int(header["cell_size"])
+        widths = header["widths"].tolist()
+        codes = _PARTNER_CODES[widths[0]] + 2 * _RATING_CODES[header["rating_width"]]
+        self.entry = struct.Struct(f"<{codes}")
+        self.entry_dtype = np.dtype([("", f"<{code}") for code in codes])
+
+        bits = BITS[np.abs(widths)].tolist()
+        *starts, _ = accumulate(bits, initial=0)
+        masks = [(1 << count) - 1 for count in bits]
+        signs = [(width < 0) << count - 1 for width, count in zip(widths, bits, strict=True)]
+        self.sums = list(zip(starts, masks, signs, strict=True))[1:]
+        """For one cell as an integer: where each sum starts, its mask, and any sign bit."""
+
+        # For all cells at once, each field is read as the word that ends with its last byte.
+        self.last_bytes = (np.add(starts, bits) - 1) // 8
+        self.shifts = (starts - 8 * (self.last_bytes - 7))[:, None]
+        self.masks, self.signs = np.array([masks, signs], np.uint64).view(np.int64)[:, :, None]
+        self.is_signed = any(signs)
+        self.scales = self.factor ** np.array([[1], [1], [2], [2], [2]])
+
+
+_form = lru_cache(maxsize=4096)(_Form)
 
 
 def tag(x: int, removed: int) -> int:
@@ -107,8 +117,8 @@ def tag(x: int, removed: int) -> int:
     return 2 * x + removed
 
 
-def untag(tagged: Any) -> tuple[Any, Any]:
-    """The entry's sign and its x, for one field or an array of them."""
+def untag(tagged: int) -> tuple[int, int]:
+    """The entry's sign and its x."""
     return 1 - 2 * (tagged & 1), tagged >> 1
 
 
@@ -127,19 +137,22 @@ def ranges(route: Route) -> list[tuple[int, int]]:
 
 def well_formed(headers: NDArray[Any], base_bytes: Any, tail_bytes: Any) -> NDArray[np.bool_]:
     """Whether each header describes a page of that size."""
-    widths = headers["widths"].astype(int)
+    widths: Array = headers["widths"].astype(int)
     cells, singles, rating_width, cell_size = (
         headers[name].astype(int) for name in ("cells", "singles", "rating_width", "cell_size")
     )
-    entry_size = widths[:, 0] + 2 * rating_width
+    partner_width, bits = widths[:, 0], BITS[np.abs(widths)]
+    entry_size = partner_width + 2 * rating_width
     signposts = np.maximum(cells + singles - 1, 0) // BLOCK_CELLS
     size = (
         HEADER.itemsize + signposts * SIGNPOST.itemsize + cells * cell_size + singles * entry_size
     )
     valid: NDArray[np.bool_] = (size == base_bytes) & (tail_bytes % np.maximum(entry_size, 1) == 0)
-    valid &= _IS_WIDTH[widths].all(axis=1) & (abs(widths).sum(axis=1) == cell_size)
-    valid &= (widths[:, 0] == 2) | (widths[:, 0] == 4)
-    valid &= _IS_WIDTH[rating_width] & (rating_width <= 4)
+    ends = bits.cumsum(axis=1)
+    valid &= ((bits > 0) & (bits + -ends % 8 <= 64)).all(axis=1)  # each field is within a word
+    valid &= (ends[:, -1] + 7) // 8 == cell_size
+    valid &= (partner_width == 2) | (partner_width == 4)
+    valid &= (rating_width == 1) | (rating_width == 2) | (rating_width == 4)
     return valid
 
 
@@ -151,27 +164,22 @@ def pair_sums(description: bytes, cell: bytes, entries: bytes) -> Sums:
     """Add up what `pair.lua` found of one partner."""
     if not cell and not entries:
         return NO_SUMS
-    factor, cell_struct, entry_struct, _, _ = _form(description)
-    _, n, x, y, xx, yy, xy = cell_struct.unpack(cell) if cell else (0,) * 7
+    form, packed = _form(description), int.from_bytes(cell, "little")
+    n, x, y, xx, yy, xy = [((packed >> at & mask) ^ sign) - sign for at, mask, sign in form.sums]
     if entries:
-        for _, tagged, b in entry_struct.iter_unpack(entries):
+        for _, tagged, b in form.entry.iter_unpack(entries):
             sign, a = untag(tagged)
             n, x, y = n + sign, x + sign * a, y + sign * b
             xx, yy, xy = xx + sign * a * a, yy + sign * b * b, xy + sign * a * b
-    square = factor * factor
+    factor, square = form.factor, form.factor * form.factor
     return Sums(n, x * factor, y * factor, xx * square, yy * square, xy * square)
 
 
 def row_sums(pages: list[tuple[bytes, bytes]]) -> Row:
     """Add up whole pages, each given as its base and its tail."""
-    sections = [_sections(base, tail) for base, tail in pages]
-    # A row for each of a cell's fields, and a column for each partner.
-    table = np.empty((7, sum(len(each.cells) + len(each.entries) for each in sections)), np.int64)
-    end = 0
-    for each in sections:
-        end += _decode(each, table[:, end:])
-    partners, *sums = table[:, :end]
-    return Row(partners, Sums(*sums))
+    tables = [_add_up(base, tail) for base, tail in pages if base] or [np.empty((7, 0), np.int64)]
+    table = tables[0] if len(tables) == 1 else np.hstack(tables)
+    return Row(table[0], Sums._make(table[1:]))
 
 
 def intact(base: bytes, tail: bytes, lo: int, hi: int, issued: int) -> bool:
@@ -180,77 +188,79 @@ def intact(base: bytes, tail: bytes, lo: int, hi: int, issued: int) -> bool:
         return False
     if not well_formed(np.frombuffer(base, HEADER, 1), len(base), len(tail))[0]:
         return False
-    _, cells, entries, single_count = _sections(base, tail)
-    partners = np.concatenate([cells["f0"], entries["f0"]]).astype(int)
-    stored = partners[: len(cells) + single_count]
+    _, cells, singles = _EXTENT.unpack_from(base)
+    partners = _unpack(_form_of(base), base, tail)[0]
+    stored = partners[: cells + singles]
     order = stored.argsort()
-    is_single = order >= len(cells)
+    is_single = order >= cells
     signposts = np.empty(max(len(stored) - 1, 0) // BLOCK_CELLS, SIGNPOST)
     signposts["partner"] = stored[order][BLOCK_CELLS::BLOCK_CELLS]
     signposts["singles_before"] = (is_single.cumsum() - is_single)[BLOCK_CELLS::BLOCK_CELLS]
     return bool(
         ((partners >= lo) & (partners < min(hi, issued))).all()
-        and all((np.diff(part) > 0).all() for part in np.split(stored, [len(cells)]))
+        and all((np.diff(part) > 0).all() for part in np.split(stored, [cells]))
         and base[HEADER.itemsize :].startswith(signposts.tobytes())
     )
 
 
-def _sections(base: bytes, tail: bytes) -> _Sections:
+def _form_of(base: bytes) -> _Form:
+    return _form(base[_AT["factor"] : HEADER.itemsize])
+
+
+def _add_up(base: bytes, tail: bytes) -> Array:
+    """A table with a row for each of a cell's fields, and a column for each partner."""
+    form = _form_of(base)
+    table = _unpack(form, base, tail)
+    if tail:
+        table = _merge(table, table.shape[1] - len(tail) // form.entry.size)
+    table[2:] *= form.scales
+    return table
+
+
+def _unpack(form: _Form, base: bytes, tail: bytes) -> Array:
+    """A table with a column for each cell, single and tail entry, in that order."""
     _, cells, singles = _EXTENT.unpack_from(base)
-    form = _form(base[_AT["factor"] : HEADER.itemsize])
     singles_at = len(base) - singles * form.entry.size
-    return _Sections(
-        form.factor,
-        np.frombuffer(base, form.cell_dtype, cells, singles_at - cells * form.cell.size),
-        np.frombuffer(base[singles_at:] + tail, form.entry_dtype),
-        singles,
-    )
-
-
-def _decode(page: _Sections, out: NDArray[np.int64]) -> int:
-    """Write a page's sums into the first columns of `out`, and return how many that is."""
-    factor, cells, entries, singles = page
-    count = len(cells) + len(entries)
-    for row, field in zip(out[:, : len(cells)], cells.dtype.names or (), strict=True):
-        row[:] = cells[field]
+    entries = np.frombuffer(base[singles_at:] + tail, form.entry_dtype)
+    table = np.empty((7, cells + len(entries)), np.int64)
+    if cells:
+        size, fields = form.cell_size, table[:, :cells]
+        # For each byte of each cell, the word that ends there.
+        words = np.ndarray((size, cells), _WORD, base, singles_at - cells * size - 7, (1, size))
+        np.right_shift(words[form.last_bytes], form.shifts, out=fields)
+        fields &= form.masks
+        if form.is_signed:
+            fields ^= form.signs
+            fields -= form.signs
     if len(entries):
-        _expand(entries, out[:, len(cells) : count])
-    if len(entries) > singles:
-        count = _merge(out[:, :count], len(cells) + singles)
-    out[2:4, :count] *= factor
-    out[4:, :count] *= factor * factor
-    return count
+        _expand(entries, table[:, cells:])
+    return table
 
 
-def _expand(entries: NDArray[Any], out: NDArray[np.int64]) -> None:
+def _expand(entries: Array, out: Array) -> None:
     """Write each entry as the cell that it adds."""
-    partner, n, x, y, xx, yy, xy = out
-    partner[:], x[:], y[:] = entries["f0"], entries["f1"], entries["f2"]
-    n[:], x[:] = untag(x)
-    removals = (n < 0).nonzero()[0]
-    np.multiply(x, x, out=xx)
-    np.multiply(y, y, out=yy)
-    np.multiply(x, y, out=xy)
+    out[0], out[2], out[3] = entries["f0"], entries["f1"], entries["f2"]
+    removals = (out[2] & 1).nonzero()[0]
+    out[1] = 1
+    out[2] >>= 1
+    np.square(out[2:4], out=out[4:6])
+    np.multiply(out[2], out[3], out=out[6])
     if len(removals):
-        out[2:, removals] *= -1
+        out[1:, removals] *= -1
 
 
-def _merge(table: NDArray[np.int64], distinct: int) -> int:
-    """Add up the columns of each partner, of which the first `distinct` are known to differ.
-
-    Returns how many columns are left.
-    """
+def _merge(table: Array, distinct: int) -> Array:
+    """Add up the columns of each partner, of which the first `distinct` are known to differ."""
     partners, columns = table[0], np.arange(table.shape[1])
     home = np.empty(partners.max() + 1, np.intp)  # only what is written here is ever read
     home[partners[distinct:]] = columns[distinct:]
     home[partners[:distinct]] = columns[:distinct]
-    targets = home.take(partners[distinct:])
-    moved = table[1:, distinct:].copy()
+    targets = home.take(partners[distinct:]) + _SUM_ROWS * table.shape[1]
+    moved = table[1:, distinct:].flatten()
     table[1:, distinct:] = 0
-    for sums, more in zip(table[1:], moved, strict=True):
-        np.add.at(sums, targets, more)
+    np.add.at(table.ravel(), targets.ravel(), moved)
     # Close the gaps. Unless a partner has gone, they are all among the later columns.
-    start = distinct if table[1, :distinct].all() else 0
-    kept = table[1, start:].nonzero()[0]
-    table[:, start : start + len(kept)] = table[:, kept + start]
-    return start + len(kept)
+    start = distinct if np.count_nonzero(table[1, :distinct]) == distinct else 0
+    kept = (table[1, start:] != 0).nonzero()[0] + start
+    table[:, start : start + len(kept)] = table.take(kept, axis=1)
+    return table[:, : start + len(kept)]

@@ -7,6 +7,7 @@ import streamsim
 from streamsim.cli.files import read_for_new_space
 from streamsim.files.hints import Hints
 from tests.support.commands import run, run_json
+from tests.support.servers import flush_and_measure
 
 IDS = [
     "007",
@@ -102,15 +103,10 @@ def test_pairs_that_will_not_fit_are_left_out(own_server, tmp_path):
 
 def test_the_estimate_leaves_out_what_will_be_wide(own_server, tmp_path):
     file = survey(tmp_path / "survey.csv", 9000, 10)
-    cost, client = run_json("estimate", file)["users"], own_server.client
+    cost = run_json("estimate", file)["users"]
     assert (cost["pairs"], cost["wide"], cost["fan_out"]) == (0, 10, 0)
     run("load", file, "--url", own_server.url)
-    client.delete("streamsim:{default}:events")
-    # Only what the keys hold. Redis also grows by its own statistics and Lua's garbage.
-    loaded = client.info()["used_memory"]
-    client.execute_command("FLUSHALL", "SYNC")
-    freed = loaded - client.info()["used_memory"]
-    assert cost["memory_bytes"] == pytest.approx(freed, rel=0.25)
+    assert cost["memory_bytes"] == pytest.approx(flush_and_measure(own_server), rel=0.25)
 
 
 def test_ratings_that_will_not_fit_are_refused_before_writing(own_server, tmp_path, monkeypatch):

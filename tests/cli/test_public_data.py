@@ -11,6 +11,7 @@ import streamsim
 from streamsim.format.pages import HEADER
 from tests.support.commands import run, run_json
 from tests.support.model import close, two_pass_pearson
+from tests.support.servers import flush_and_measure
 
 
 @pytest.mark.parametrize(
@@ -56,9 +57,7 @@ def test_accuracy(data):
 @pytest.mark.parametrize("file", ["ml-latest-small/ratings.csv", "movietweetings-100k/ratings.dat"])
 def test_the_estimate_is_close(own_server, data, file, kind):
     cost = run_json("estimate", data / file)[kind]
-    before = own_server.client.info("memory")["used_memory"]
     run("load", data / file, "--compare", kind, "--url", own_server.url)
-    used = own_server.client.info("memory")["used_memory"] - before
     headers = [
         own_server.client.getrange(key, 0, HEADER.itemsize - 1)
         for key in own_server.client.scan_iter("*:b:*", 10_000)
@@ -67,4 +66,4 @@ def test_the_estimate_is_close(own_server, data, file, kind):
     assert cost["pairs"] == pytest.approx(
         (counts["cells"].sum() + counts["singles"].sum()) / 2, rel=0.25
     )
-    assert cost["memory_bytes"] == pytest.approx(used, rel=0.25)
+    assert cost["memory_bytes"] == pytest.approx(flush_and_measure(own_server), rel=0.25)

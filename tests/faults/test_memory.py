@@ -198,7 +198,7 @@ def test_pairs_give_way_and_come_back(own_server):
 def test_one_space_makes_room_for_another(own_server):
     first, second = (streamsim.connect(own_server.url, name) for name in ("first", "second"))
     leave_room(own_server, 30_000_000)
-    first.wait(first.rate_many(dense(1250, 3)))
+    first.wait(first.rate_many(dense(1350, 3)))
     assert first.info()["wide"] == 0
     assert first.info()["memory_used_bytes"] > 14_000_000
 

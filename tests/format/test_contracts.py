@@ -4,18 +4,22 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from streamsim.engine.kernels import changes, touched
+from streamsim.engine.tuning import Tuning
 from streamsim.events.ids import Kind
+from streamsim.events.precision import MAX_STEPS
 from streamsim.events.table import REMOVED
 from streamsim.format import pages, ratings
 from streamsim.format.journal import CHANGE, UNSEEN
 from streamsim.format.ratings import RECORD
 from streamsim.query.routing import place_of
+from streamsim.query.view import View
 from tests.support.histories import batches, play, tunings
-from tests.support.model import Model
+from tests.support.model import Model, stored_sums
 
 
 @given(history=batches(), tuning=tunings)
@@ -43,6 +47,25 @@ def test_pages_are_read_alike_by_all(new_space, history, tuning):
             if (cell := ask(reads.cut(kind, place_of(row, route, partner), partner))).sums.n:
                 by_cells[names[row], names[partner]] = tuple(cell.sums)
     assert by_rows == by_cells == model.sums("users", 4)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("shared", [3, 9000, 70_000])
+def test_sums_of_any_width_are_packed_and_read_back(new_space, sign, shared):
+    """From 9,000 of the largest ratings on, the squares are too wide to be packed bit to bit."""
+    space = new_space(decimals=0, tuning=Tuning(tail_share=0, least_tail=0))
+    x = np.full(shared, MAX_STEPS) - np.arange(shared) % 7
+    y = sign * (MAX_STEPS - np.arange(shared) % 5)
+    rows = [
+        (user, n, int(own[n]))
+        for n in range(shared)
+        for user, own in zip("ab", (x, y), strict=True)
+    ]
+    for some in rows[:-2], rows[-2:]:  # the second folds what the first wrote
+        space.wait(space.rate_many(some))
+    expected = shared, x.sum(), y.sum(), x @ x, y @ y, x @ y
+    assert stored_sums(space, Kind.USER)["a", "b"] == expected
+    assert View(space._catalog).readers[0].pair(Kind.USER, b"a", b"b") == expected
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.sampled_from([REMOVED, 0, 7, -3]), st.just(0))))

@@ -57,7 +57,7 @@ def test_nothing_names_an_erased_id(own_server, kind):
     def tail_partners():
         for key in client.scan_iter(f"*:{kind.noun[0]}:t:*"):
             base = client.get(key.replace(b":t:", b":b:"))
-            yield from pages._sections(base, client.get(key))[2]["f0"].tolist()
+            yield from pages._unpack(pages._form_of(base), base, client.get(key))[0].tolist()
 
     assert dense in tail_partners()
     space.wait((space.erase_user, space.erase_item)[kind]("secret"))

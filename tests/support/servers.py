@@ -75,3 +75,11 @@ class RedisServer:
             return True
         except redis.ConnectionError:
             return False
+
+
+def flush_and_measure(server):
+    """What the default space's keys held. Redis also grows by its statistics and Lua's garbage."""
+    server.client.delete("streamsim:{default}:events")
+    loaded = server.client.info()["used_memory"]
+    server.client.execute_command("FLUSHALL", "SYNC")
+    return loaded - server.client.info()["used_memory"]

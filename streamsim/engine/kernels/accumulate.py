@@ -9,7 +9,6 @@ from streamsim.engine.kernels.intrinsics import (
     get,
     inline,
     lanes,
-    magnitudes,
     prefetch,
     put,
     same,
@@ -23,6 +22,7 @@ from streamsim.engine.kernels.touched import Touched
 from streamsim.errors import DamageError
 from streamsim.events.columns import Array
 from streamsim.format.journal import UNSEEN
+from streamsim.format.pages import BITS
 
 _SHARES_AHEAD, _RATINGS_AHEAD, _RATINGS_A_LINE = 2, 128, 8
 
@@ -87,11 +87,8 @@ def add_changes(scratch: Scratch, touched: Touched, row: int, flagging: bool) ->
 
 @inline
 def add_base(scratch: Scratch, page: Record, base: Array, issued: int, flagging: bool) -> None:
-    w = page["widths"]
-    widths = lanes(w[0], w[1], w[2], w[3], w[4], w[5], w[6])
-    top = same(1) << (magnitudes(widths) * same(8) - same(1))  # each field's highest bit
-    masks, signs = top | (top - same(1)), top & (widths >> same(63))
-    n, x, y, xx, yy, xy = field_offsets(page)
+    starts, masks, signs = cell_fields(page)
+    first, shifts = starts >> same(3), starts & same(7)
     factor = wide(page["factor"])
     scale = lanes(0, 1, factor, factor, factor * factor, factor * factor, factor * factor)
 
@@ -99,15 +96,15 @@ def add_base(scratch: Scratch, page: Record, base: Array, issued: int, flagging:
     for at in range(singles_at - page["cells"] * size, singles_at, size):
         words = lanes(
             0,
-            load_word(base, at + n),
-            load_word(base, at + x),
-            load_word(base, at + y),
-            load_word(base, at + xx),
-            load_word(base, at + yy),
-            load_word(base, at + xy),
+            load_word(base, at + first[1]),
+            load_word(base, at + first[2]),
+            load_word(base, at + first[3]),
+            load_word(base, at + first[4]),
+            load_word(base, at + first[5]),
+            load_word(base, at + first[6]),
         )
         partner = _partner(scratch, load_word(base, at) & masks[0], issued, flagging)
-        _add(scratch.sums, partner, (((words & masks) ^ signs) - signs) * scale)
+        _add(scratch.sums, partner, ((((words >> shifts) & masks) ^ signs) - signs) * scale)
     add_entries(scratch, page, base[singles_at:], issued, flagging)
 
 
@@ -149,15 +146,19 @@ def drain(scratch: Scratch) -> int:
 
 
 @inline
-def field_offsets(page: Record) -> tuple[int, int, int, int, int, int]:
-    """Where each of the six sums starts in a stored cell."""
+def cell_fields(page: Record) -> tuple[Lanes, Lanes, Lanes]:
+    """For each field of a stored cell: the bit that it starts at, its mask, and any sign bit."""
     w = page["widths"]
-    n = wide(w[0])
-    x = n + abs(w[1])
-    y = x + abs(w[2])
-    xx = y + abs(w[3])
-    yy = xx + abs(w[4])
-    return n, x, y, xx, yy, yy + abs(w[5])
+    widths = lanes(w[0], w[1], w[2], w[3], w[4], w[5], w[6])
+    n = BITS[w[0]]
+    x = n + BITS[abs(w[1])]
+    y = x + BITS[abs(w[2])]
+    xx = y + BITS[abs(w[3])]
+    yy = xx + BITS[abs(w[4])]
+    xy = yy + BITS[abs(w[5])]
+    starts, ends = lanes(0, n, x, y, xx, yy, xy), lanes(n, x, y, xx, yy, xy, xy + BITS[abs(w[6])])
+    top = same(1) << (ends - starts - same(1))  # each field's highest bit
+    return starts, top | (top - same(1)), top & (widths >> same(63))
 
 
 @inline

@@ -10,8 +10,8 @@ from streamsim.engine.kernels.accumulate import (
     add_base,
     add_changes,
     add_entries,
+    cell_fields,
     drain,
-    field_offsets,
     flag_all,
 )
 from streamsim.engine.kernels.intrinsics import (
@@ -25,12 +25,19 @@ from streamsim.engine.kernels.intrinsics import (
     trailing_zeros,
 )
 from streamsim.engine.kernels.jit import SLACK, Record, kernel, store_word, wide
-from streamsim.engine.kernels.jobs import partner_width, rating_width, row_stop, signed_width
+from streamsim.engine.kernels.jobs import partner_width, rating_width, row_stop
 from streamsim.engine.kernels.tails import put_entry, tag
 from streamsim.engine.kernels.touched import Touched
 from streamsim.engine.kernels.wire import Values
 from streamsim.events.columns import Array
-from streamsim.format.pages import BLOCK_CELLS, HEADER, NO_LIMIT, SIGNPOST
+from streamsim.format.pages import (
+    BLOCK_CELLS,
+    HEADER,
+    IN_BITS,
+    MOST_PACKED_BITS,
+    NO_LIMIT,
+    SIGNPOST,
+)
 
 _HEADER_BYTES, _SIGNPOST_BYTES = HEADER.itemsize, SIGNPOST.itemsize
 _MOST_CELL_BYTES = 4 + 6 * 8 + 1  # with its share of the directory
@@ -139,11 +146,18 @@ def _encode(out: Array, page: Record, cells: Array, job: Record, issued: int) ->
         store_word(out, at, cells[block, 0] | singles << 32)
         at += _SIGNPOST_BYTES
     # Cells and singles alternate unpredictably, so both loops write all, and keep their own.
-    offsets, size = (0, *field_offsets(page)), wide(page["cell_size"])
+    starts, masks, _ = cell_fields(page)
+    first, shifts, size = starts >> same(3), starts & same(7), wide(page["cell_size"])
     for i in range(len(cells) if page["cells"] else 0):
-        cell = cells[np.uint64(i)]
-        for field in range(7):
-            store_word(out, at + offsets[field], cell[field])
+        cell = get(cells, i)
+        fields = (cell & masks) << shifts
+        word = fields[0]
+        store_word(out, at, word)
+        for field in range(1, 7):
+            # A field's first byte may have the last bits of those before it.
+            shared = word >> (8 * (first[field] - first[field - 1]) & 63)
+            word = fields[field] | (shared & (1 << shifts[field]) - 1)
+            store_word(out, at + first[field], word)
         at += size * (cell[1] != 1)
     x_at, width = wide(page["widths"][0]), wide(page["rating_width"])
     for i in range(len(cells) if page["singles"] else 0):
@@ -176,10 +190,16 @@ def _choose_form(page: Record, cells: Array, job: Record, issued: int) -> None:
         of_singles = of_singles | (magnitudes(cell) & same(-single))
 
     widths, signed = page["widths"], (signs[2] | signs[3] | signs[6]) < 0
-    widths[0] = page["cell_size"] = partner_width(page["hi"], issued)
+    widths[0] = partner_width(page["hi"], issued)
+    in_bytes = (largest[4] | largest[5]) >> MOST_PACKED_BITS - 1  # no other sum is greater
+    cell_bits = 8 * widths[0]
     for field in range(1, 7):
-        widths[field] = _width(largest[field], signed and field in (2, 3, 6))
-        page["cell_size"] += abs(widths[field])
+        has_sign = signed and field in (2, 3, 6)
+        bits = _bit_length(largest[field]) + has_sign
+        bits += -bits % 8 if in_bytes else 0
+        widths[field] = (IN_BITS + bits) * (-1 if has_sign else 1)
+        cell_bits += bits
+    page["cell_size"] = (cell_bits + 7) // 8
     # Never narrower than before, or ratings that come now and then would fold it each time.
     peak = of_singles[2] | of_singles[3] | job["peak"] // factor
     page["rating_width"] = max(page["rating_width"], rating_width(peak))
@@ -187,5 +207,9 @@ def _choose_form(page: Record, cells: Array, job: Record, issued: int) -> None:
 
 
 @inline
-def _width(magnitude: int, signed: bool) -> int:
-    return -signed_width(magnitude) if signed else signed_width(magnitude >> 1)
+def _bit_length(magnitude: int) -> int:
+    """At least 1."""
+    bits = 1
+    while magnitude >> bits:
+        bits += 1
+    return bits

@@ -27,7 +27,7 @@ JOB = np.dtype(
     ]
 )
 
-_CELL_BYTES = 12  # typical
+_CELL_BYTES = 10  # typical
 
 
 @inline
@@ -36,14 +36,9 @@ def partner_width(hi: int, issued: int) -> int:
 
 
 @inline
-def signed_width(magnitude: int) -> int:
-    return 1 if magnitude < 2**7 else 2 if magnitude < 2**15 else 4 if magnitude < 2**31 else 8
-
-
-@inline
 def rating_width(peak: int) -> int:
     """The bytes that an entry needs for a rating and its removal bit."""
-    return signed_width(2 * peak + 1)
+    return 1 if peak < 2**6 else 2 if peak < 2**14 else 4
 
 
 @inline
