@@ -16,7 +16,7 @@ class Tuning:
     """About how much one transaction writes, and so how long it holds up readers."""
     page_cells: int = MAX_PAGE_CELLS
     """A page with more partners than this is split."""
-    tail_share: float = 0.5
+    tail_share: float = 1.25
     """A tail is folded when it has this many entries for each partner in its base."""
     least_tail: int = 16
     """But it may always have this many."""
