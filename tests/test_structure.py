@@ -21,7 +21,7 @@ LAYERS = [
     {"service"},
     {"web"},
     {"cli"},
-    {"__init__", "__main__"},
+    {"api", "__init__", "__main__"},
 ]
 HEIGHT = {name: at for at, names in enumerate(LAYERS) for name in names}
 
