@@ -6,6 +6,7 @@ That is Unicode's NFC, in which an accent is the same however it was typed.
 from collections.abc import Collection
 from contextlib import suppress
 from enum import IntEnum
+from functools import cached_property
 from typing import Any, TypeAlias
 from unicodedata import normalize
 
@@ -26,15 +27,15 @@ class Kind(IntEnum):
     USER = 0
     ITEM = 1
 
-    @property
+    @cached_property
     def other(self) -> "Kind":
         return KINDS[1 - self]
 
-    @property
+    @cached_property
     def noun(self) -> str:
         return ("user", "item")[self]
 
-    @property
+    @cached_property
     def plural(self) -> str:
         return ("users", "items")[self]
 

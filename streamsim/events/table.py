@@ -62,7 +62,8 @@ class Events(NamedTuple):
 
     @staticmethod
     def concat(tables: Sequence["Events"]) -> "Events":
-        if len(tables) == 1:
+        """With each name listed once."""
+        if len(tables) == 1 and all(len(set(each)) == len(each) for each in tables[0].names):
             return tables[0]
         rows = join_rows(table.rows for table in tables)
         names: tuple[list[bytes], list[bytes]] = ([], [])

@@ -29,7 +29,8 @@ _TOO_FEW = "it has too few fields; check its separators"
 _NEVER_CLOSED = "it opens a quote that is never closed"
 _STRAY_QUOTE = "a quote is inside a field; double it or take it out"
 _ROWS_A_RUN = 500  # more would keep the garbage collector busy
-_CELLS_A_RUN, _RUNS_A_BLOCK = 50_000, 32
+_CELLS_A_RUN = 50_000
+_RUNS_A_BLOCK = 4  # more would not stay in the processor's cache
 _BLANKS = re.compile(r'("[^"\n]*")|[ \t]+')
 
 

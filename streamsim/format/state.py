@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from enum import Enum, IntEnum, auto
+from operator import attrgetter
 from typing import NamedTuple
 
 from streamsim.events.ids import Kind
@@ -71,8 +72,14 @@ class State:
 
     def since(self, before: "State") -> list[str | int]:
         """The position and the fields that have changed, as arguments for HSET."""
-        changed = (f for f in _STATE_FIELDS[1:] if getattr(self, f) != getattr(before, f))
-        return [word for name in ("position", *changed) for word in (name, getattr(self, name))]
+        words: list[str | int] = []
+        for name, value, old in zip(_STATE_FIELDS, _values(self), _values(before), strict=True):
+            if value != old or name == "position":
+                words += name, value
+        return words
+
+    def copy(self) -> "State":
+        return State(*_values(self))
 
     def issued(self) -> tuple[int, int]:
         return self.user_ids, self.item_ids
@@ -82,6 +89,7 @@ class State:
 
 
 _STATE_FIELDS = [field.name for field in fields(State)]
+_values = attrgetter(*_STATE_FIELDS)
 _TEXT_FIELDS = {"position", "first"}
 
 

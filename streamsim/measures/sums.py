@@ -85,6 +85,7 @@ def correlation(ab: Number, aa: Number, bb: Number) -> Number:
     """ab / sqrt(aa·bb), kept within ±1 despite rounding. NaN where aa or bb is zero."""
     if not isinstance(ab, np.ndarray):
         return max(-1.0, min(1.0, ab / math.sqrt(float(aa) * bb))) if aa and bb else math.nan
+    ratio = np.multiply(aa, bb, dtype=float)
     with np.errstate(invalid="ignore"):
-        ratio = ab / np.sqrt(np.multiply(aa, bb, dtype=float))
+        np.divide(ab, np.sqrt(ratio, out=ratio), out=ratio)
     return ratio.clip(-1.0, 1.0, out=ratio)

@@ -76,7 +76,7 @@ class Follower:
             places = [
                 (row, lo) for row, route in zip(ordinals, routes, strict=True) for lo in route
             ]
-            routes_now, (stored_pages, wide_lists), *columns = self.between_batches(
+            routes_now, (_, stored_pages, wide_lists), *columns = self.between_batches(
                 reads.routes(kind, ordinals),
                 reads.rows(kind, ordinals, places),
                 reads.names(kind, ordinals),

@@ -5,6 +5,7 @@ after an erasure, a rebuild or a drop, and before the first write after Redis ha
 failed over. The query is then started again, with empty caches.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from operator import add
 from typing import NamedTuple
@@ -150,28 +151,31 @@ class Reader:
     def _stored_rows(self, kind: Kind, rows: Sequence[int], only: Array | None) -> list[_Stored]:
         """With all their pages, or at least those for the partners in `only`."""
         while True:
-            routes = [self._routes[kind].get(row, WHOLE) for row in rows]
-            wanted = [routing.ranges_with(route, only) for route in routes]
-            places = [(row, lo) for row, some in zip(rows, wanted, strict=True) for lo, _ in some]
-            stored_pages, wide_lists = self.ask(self.reads.rows(kind, rows, places))
-            remaining = iter(stored_pages)
-            found = [[next(remaining) for _ in ranges] for ranges in wanted]
-            missed = {
-                row: route
-                for row, route, ranges, some in zip(rows, routes, wanted, found, strict=True)
-                for (_, hi), (base, _) in zip(ranges, some, strict=True)
-                if routing.missed_page(route, hi, base)
+            routes = {row: self._routes[kind].get(row, WHOLE) for row in rows}
+            ends = {
+                (row, lo): hi
+                for row, route in routes.items()
+                for lo, hi in routing.ranges_with(route, only)
             }
+            request = self.reads.rows(kind, rows, list(ends))
+            stamp, stored_pages, wide_lists = self.shard.link.ask(request)
+            if stamp != self.stamp:
+                raise StaleError
+            found, missed = defaultdict(list), {}
+            for ((row, _), hi), page in zip(ends.items(), stored_pages, strict=True):
+                found[row].append(page)
+                if routing.missed_page(routes[row], hi, page[0]):
+                    missed[row] = routes[row]
             if not missed:
-                return list(map(_Stored, rows, found, wide_lists))
+                return list(map(_Stored, rows, map(found.__getitem__, rows), wide_lists))
             self._reroute(kind, missed)
 
     def _decoded(self, kind: Kind, stored: list[_Stored]) -> Iterator[Row]:
         outside = {each.row: wide.outside_row(each.wide_list) for each in stored if each.wide_list}
         features = set().union(*(features.tolist() for features, _ in outside.values()))
-        raters = self._raters[kind.other].get(list(features), self.ask)
+        raters = self._raters[kind.other].get(list(features), self.ask) if features else {}
         for ordinal, own_pages, _ in stored:
-            row = pages.row_sums([page for page in own_pages if page[0]])
+            row = pages.row_sums(own_pages)
             if ordinal in outside:
                 own, steps = (column.tolist() for column in outside[ordinal])
                 rated = zip(steps, map(raters.__getitem__, own), strict=True)

@@ -47,6 +47,7 @@ class Cut(NamedTuple):
 class RowStrings(NamedTuple):
     """Of some rows, as they were at one moment."""
 
+    stamp: bytes | None
     pages: list[tuple[bytes, bytes]]
     """Each one's base and tail."""
     wide_lists: list[bytes]
@@ -177,13 +178,15 @@ class Reads:
         """The wide lists of these rows, and their pages at these places."""
         keys = self._keys
         of_pages = [key % place for place in places for key in (keys.base[kind], keys.tail[kind])]
-        commands, strings = _strings([*of_pages, *map(keys.wide_list[kind].__mod__, rows)])
+        command = b"MGET", keys.stamp, *of_pages, *map(keys.wide_list[kind].__mod__, rows)
 
         def parse(replies: list[Any]) -> RowStrings:
-            found, end = strings(replies), len(of_pages)
-            return RowStrings(list(zip(found[:end:2], found[1:end:2], strict=True)), found[end:])
+            stamp, *stored = replies[0]
+            found, end = [each or b"" for each in stored], len(of_pages)
+            bases, tails = found[:end:2], found[1:end:2]
+            return RowStrings(stamp, list(zip(bases, tails, strict=True)), found[end:])
 
-        return Request(commands, parse)
+        return Request((command,), parse)
 
     def page_sizes(self, kind: Kind, places: Sequence[Place]) -> Request[list[list[Any]]]:
         """Three lists: their headers, the bytes in their bases, and those in their tails."""

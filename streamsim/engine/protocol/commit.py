@@ -7,7 +7,7 @@ from streamsim.engine.cache.mirror import Mirror
 from streamsim.engine.tuning import KEY_BYTES
 from streamsim.events.columns import Array
 from streamsim.format.definition import Definition
-from streamsim.format.state import Cursor
+from streamsim.format.state import Cursor, Stage
 from streamsim.store.fence import Commands, Encoded, Fence
 from streamsim.store.shard import Shard
 from streamsim.store.writes import Writes
@@ -51,11 +51,12 @@ class Commit:
         self._slice_bytes = slice_bytes
         self._pending: list[Encoded] = []
         self._weight, self._cursor = 0, Cursor()
+        self.stage = Stage.JOURNAL
 
-    def add(self, commands: Commands, cursor: Cursor) -> None:
-        """Commands that must share a slice, and the cursor after them."""
+    def add(self, commands: Commands, done: int) -> None:
+        """The `Emit` of the stage in hand."""
         encoded = list(map(Encoded.of, commands))
-        weight = sum(len(each.data) + each.keys * KEY_BYTES for each in encoded)
+        weight = sum([len(data) + keys * KEY_BYTES for data, _, keys in encoded])
         if self._pending and self._weight + weight > self._slice_bytes:
             if self._journal:
                 self._pending[:0] = self._write_journal(self._journal())
@@ -63,7 +64,7 @@ class Commit:
             self._fence.write(self._pending, self._cursor, wait=False)
             self._pending, self._weight = [], 0
         self._pending += encoded
-        self._weight, self._cursor = self._weight + weight, cursor
+        self._weight, self._cursor = self._weight + weight, Cursor(self.stage, done)
 
     def finish(self) -> None:
         if not self._journal:

@@ -1,7 +1,5 @@
 """From a batch to its plan."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from streamsim.engine.cache.mirror import Mirror
@@ -10,7 +8,7 @@ from streamsim.engine.protocol import expiry
 from streamsim.engine.protocol.adding import add_up
 from streamsim.engine.protocol.batch import Batch, fields_of
 from streamsim.engine.protocol.stored import look_up
-from streamsim.events.columns import Array, factorize
+from streamsim.events.columns import Array
 from streamsim.events.settings import Settings
 from streamsim.events.table import EVENT, REMOVED, Events, join_rows
 from streamsim.events.times import NO_CUTOFF
@@ -31,7 +29,7 @@ _OVERFLOW = "the sum of this user's or item's squared ratings is full; rebuild w
 
 def resolve(batch: Batch, definition: Definition, mirror: Mirror, reads: Reads) -> Plan:
     """Leaves the mirror's ordinals and totals as they will be after the batch."""
-    settings, state = definition.settings, replace(mirror.state)
+    settings, state = definition.settings, mirror.state.copy()
     state.position, state.checksum = batch.position, batch.checksum
     if mirror.state.position == START:
         state.first = batch.first
@@ -121,8 +119,7 @@ def _with_room_for_ids(mirror: Mirror, events: Events) -> Array:
     for population, names in zip(mirror.populations, events.names, strict=True):
         if len(names) > (left := MOST_IDS - population.issued + len(population.free)):
             (unknown,) = (population.ordinals(names) < 0).nonzero()
-            _, codes = factorize([names[at] for at in unknown.tolist()])
-            fitting &= ~np.isin(events.rows[population.kind.noun], unknown[codes >= left])
+            fitting &= ~np.isin(events.rows[population.kind.noun], unknown[left:])
     return fitting
 
 
@@ -132,9 +129,9 @@ def _with_ordinals(mirror: Mirror, events: Events, plan: Plan) -> Array:
     for population, ordinals in zip(mirror.populations, mirror.ordinals(events.names), strict=True):
         names, kind = events.names[population.kind], population.kind
         if len(unknown := (ordinals < 0).nonzero()[0]):
-            plan.new_names[kind], codes = factorize([names[at] for at in unknown.tolist()])
+            plan.new_names[kind] = list(map(names.__getitem__, unknown.tolist()))
             plan.reused[kind], issued = mirror.issue(kind, plan.new_names[kind])
-            ordinals[unknown] = issued.take(codes)
+            ordinals[unknown] = issued
             population.lists.presume_empty(issued[len(plan.reused[kind]) :])
         rows[kind.noun] = ordinals.take(rows[kind.noun])
     plan.state.user_ids, plan.state.item_ids = (each.issued for each in mirror.populations)

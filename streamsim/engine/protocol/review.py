@@ -2,7 +2,6 @@
 
 import math
 import time
-from dataclasses import replace
 
 import numpy as np
 
@@ -63,7 +62,7 @@ class Reviewer:
         state, self._started = self._mirror.state, started
         self._memory, foreseen = _read_memory(self._shard), self._read_foreseen()
         roughly_free = round(8 * math.log2(max(1, self._memory.free_bytes)))
-        plan = Plan(replace(state), np.empty(0, CHANGE))
+        plan = Plan(state.copy(), np.empty(0, CHANGE))
         if self._reviewed != (facts := (state, roughly_free, any(foreseen))):
             self._reviewed = facts
             outlooks, budget_bytes = self._look(plan, foreseen)

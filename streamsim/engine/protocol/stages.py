@@ -65,8 +65,8 @@ class Stages:
         reached = start.stage is Stage.JOURNAL
         for stage, write in self._work:
             if reached := reached or stage is start.stage:
-                done = start.done if stage is start.stage else 0
-                write(plan, done, partial(_emit, commit, stage))
+                commit.stage = stage
+                write(plan, start.done if stage is start.stage else 0, commit.add)
         commit.finish()
 
 
@@ -151,10 +151,6 @@ def _position(context: Context, plan: Plan, _: int, emit: Emit) -> None:
     if 0 < first_day < plan.state.receipts_day:
         commands += writes.forget_receipts(range(first_day, plan.state.receipts_day)[:DAYS_KEPT])
     emit(commands, 0)
-
-
-def _emit(commit: Commit, stage: Stage, commands: Commands, done: int) -> None:
-    commit.add(commands, Cursor(stage, done))
 
 
 def _extend_lists(
