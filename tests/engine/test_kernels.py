@@ -21,7 +21,7 @@ def signatures():
 warm_up()
 before, space = signatures(), streamsim.connect("memory://", compare="both", shards=2)
 space._waiter.tuning = TINY
-ahead.call_with_nothing("tails"), ahead.call_with_nothing("fold")
+ahead.call_with_nothing("writing"), ahead.call_with_nothing("fold")
 for seed in range(5):
     play(space, Model(), random_events(seed, 40))
     space.wait(space.erase_user(f"u{seed}"))

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamsim.engine.cache.strings import Ask, Strings
 from streamsim.engine.kernels.jit import grown
-from streamsim.engine.kernels.jobs import PAGE
+from streamsim.engine.kernels.jobs import PAGE, SPAN
 from streamsim.engine.kernels.ring import Ring
 from streamsim.errors import DamageError
 from streamsim.events.columns import Array
@@ -12,10 +12,6 @@ from streamsim.events.ids import Kind
 from streamsim.format.pages import HEADER, NO_LIMIT, well_formed
 from streamsim.store.requests import Command, together
 from streamsim.store.shard import Shard
-
-SPAN = np.dtype([("first", "i8"), ("count", "i8")])
-"""Where a row's pages are listed. `first` is 0 if that is not known, and `count` is 0 if the row
-belongs to another shard."""
 
 _BLANK = np.zeros((), PAGE)
 _BLANK["hi"] = NO_LIMIT

@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 
 _HELPING = "STREAMSIM_COMPILES_AHEAD"
-_PARTS = "tails", "fold"
+_PARTS = "writing", "fold"
 _helpers: dict[str, "subprocess.Popen[bytes]"] = {}
 
 
@@ -36,11 +36,14 @@ def call_with_nothing(part: str) -> None:
     import numpy as np
 
     from streamsim.engine.kernels.accumulate import Scratch
+    from streamsim.engine.kernels.changes import cut_totals
     from streamsim.engine.kernels.fold import fold
-    from streamsim.engine.kernels.jobs import JOB, PAGE
+    from streamsim.engine.kernels.jobs import JOB, PAGE, SPAN, assign
+    from streamsim.engine.kernels.ring import SLOT, change
     from streamsim.engine.kernels.tails import encode_tails
     from streamsim.engine.kernels.touched import BOUND, RATING, SHARE, Touched
     from streamsim.engine.kernels.wire import NO_VALUES, encode_bulk
+    from streamsim.format.ratings import TOTALS
     from streamsim.store.writes import READ_STRINGS
 
     touched = Touched(*(np.empty(0, each) for each in (RATING, RATING, int, int, SHARE, BOUND)))
@@ -48,8 +51,12 @@ def call_with_nothing(part: str) -> None:
     if part == "fold":
         fold(*tables, NO_VALUES, NO_VALUES, Scratch.make(0), 0, 0, NO_VALUES.data)
     else:
+        places, none = np.empty((0, 1), int), np.empty(0, int)
+        assign(touched, np.empty(0, SPAN), np.empty(0, PAGE), np.empty(0, TOTALS), 0, 0.0, 0)
         encode_tails(*tables)
-        encode_bulk(READ_STRINGS, b"", np.empty((0, 1), int), np.empty(0, int))
+        encode_bulk(READ_STRINGS, b"", places, none)
+        change(NO_VALUES.data, none, np.empty(0, SLOT), places, *NO_VALUES, False)
+        cut_totals(NO_VALUES.data, none)
 
 
 if __name__ == "__main__":

@@ -47,8 +47,8 @@ def play(
 ) -> tuple[Array, Array, int, tuple[int, int, int, int]]:
     """Play the events in order against the stored ratings and the totals.
 
-    Returns the changes, the events refused, how many were outdated, and the growth in the number
-    of ratings, their sum, and the numbers of users and items that have one.
+    Returns the changes, which events are refused, how many were outdated, and the growth in the
+    number of ratings, their sum, and the numbers of users and items that have one.
     """
     changes = stored.copy()
     refused = np.zeros(len(events), np.bool_)
@@ -90,7 +90,7 @@ def play(
             changes[kept] = change
             kept += 1
     growth = rated, total, user_count, item_count
-    return changes[:kept], np.nonzero(refused)[0], outdated, growth
+    return changes[:kept], refused, outdated, growth
 
 
 @inline
@@ -116,7 +116,7 @@ def _plain(ms: int) -> int:
 def find_expired(
     records: Array, starts: Array, notes: Array, cutoff_ms: int
 ) -> tuple[Array, Array]:
-    """In some lists: the ratings older than a cutoff, and each list's oldest time that is not."""
+    """In some lists: which ratings are behind a cutoff, and each list's oldest time left."""
     expired, oldest = np.zeros(len(records), np.bool_), np.full(len(starts) - 1, NOTHING_LEFT)
     for i in range(len(oldest)):
         # Backwards, because it is the last record for each ordinal that counts.
@@ -130,7 +130,7 @@ def find_expired(
                     expired[at] = record["steps"] > UNSEEN
         for record in records[starts[i] : starts[i + 1]]:
             notes[record["other"]] = 0
-    return np.nonzero(expired)[0], oldest
+    return expired, oldest
 
 
 @inline

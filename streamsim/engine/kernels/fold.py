@@ -72,7 +72,7 @@ def fold(
         for job in jobs[first:stop]:
             page = pages[job["page"]]
             lo, hi = wide(page["lo"]), wide(page["hi"])
-            own = cells[np.searchsorted(cells[:, 0], lo) : np.searchsorted(cells[:, 0], hi)]
+            own = cells[_first_from(cells, lo) : _first_from(cells, hi)]
             # A split leaves each piece room to grow.
             pieces = 1 if len(own) <= page_cells else -(-len(own) // max(1, page_cells * 3 // 4))
             most_bytes = len(own) * _MOST_CELL_BYTES + pieces * _HEADER_BYTES + _SPARE_BYTES
@@ -94,6 +94,16 @@ def fold(
                 count, lo = count + 1, wide(page["hi"])
         first = stop
     return places[:count], out, starts[: count + 1]
+
+
+@inline
+def _first_from(cells: Array, partner: int) -> int:
+    """`np.searchsorted` would have each process import SciPy, which takes longer than a batch."""
+    start, stop = 0, len(cells)
+    while start < stop:
+        middle = (start + stop) >> 1
+        start, stop = (middle + 1, stop) if cells[middle, 0] < partner else (start, middle)
+    return start
 
 
 @loop

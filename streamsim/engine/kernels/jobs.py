@@ -15,6 +15,10 @@ APPEND, FOLD, DROP = range(3)
 PAGE = np.dtype([*HEADER.descr, ("lo", "<u4"), ("base_bytes", "<u4"), ("tail_bytes", "<u4")])
 """A page's header and whereabouts. A row that has nothing stored has one page of no bytes."""
 
+SPAN = np.dtype([("first", "i8"), ("count", "i8")])
+"""Where a row's pages are listed. `first` is 0 if that is not known, and `count` is 0 if the row
+belongs to another shard."""
+
 JOB = np.dtype(
     [
         ("row", "i8"),  # an index into the touched rows

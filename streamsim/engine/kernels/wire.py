@@ -50,28 +50,34 @@ def encode_bulk(
     commands = len(which) if bulk.arrangement == _EACH_ALONE else 1
     words = len(which) // commands * (2 if len(values.starts) else 1)
     opening = _opening(bulk.opening, words)
-    data = _encode(opening, int(bulk.arrangement), template, places, which, *values)
+    data = _encode(opening, int(bulk.arrangement), *_parsed(template), places, which, *values)
     return Encoded(data.data, commands, len(which))
 
 
 @lru_cache(maxsize=1024)
-def _opening(start: Command, more_words: int) -> bytes:
-    return b"*%d\r\n%b" % (len(start) + more_words, encode(start).partition(b"\n")[2])
+def _opening(start: Command, more_words: int) -> Array:
+    data = b"*%d\r\n%b" % (len(start) + more_words, encode(start).partition(b"\n")[2])
+    return np.frombuffer(bytearray(data), np.uint8)
+
+
+@lru_cache(maxsize=1024)
+def _parsed(template: bytes) -> tuple[Array, Array]:
+    """Its bytes, and where its `%d`s are."""
+    data = np.frombuffer(bytearray(template), np.uint8)
+    return data, np.flatnonzero(data == _PERCENT)
 
 
 @kernel
 def _encode(
-    opening_bytes: bytes,
+    opening: Array,
     order: int,
-    template_bytes: bytes,
+    template: Array,
+    blanks: Array,
     places: Array,
     which: Array,
     data: Array,
     starts: Array,
 ) -> Array:
-    opening = np.frombuffer(opening_bytes, np.uint8)
-    template = np.frombuffer(template_bytes, np.uint8)
-    blanks = np.nonzero(template == _PERCENT)[0]
     size = len(opening) * (len(which) if order == _EACH_ALONE else 1)
     for i in which:
         size += len(template) + len(blanks) * _MOST_DIGITS + 2 * _FRAME_BYTES

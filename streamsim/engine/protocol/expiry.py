@@ -44,7 +44,8 @@ def removals(
 ) -> tuple[Array, Array]:
     """An event for each expired rating of these features, and each one's oldest time left."""
     records, starts = features.records(due, entities)
-    expired, oldest = find_expired(records, starts, entities.notes, cutoff_ms)
+    is_expired, oldest = find_expired(records, starts, entities.notes, cutoff_ms)
+    (expired,) = is_expired.nonzero()
     events, records = np.empty(len(expired), EVENT), records.take(expired)
     events[features.kind.noun] = due.take(starts.searchsorted(expired, "right") - 1)
     events[entities.kind.noun] = records["other"]

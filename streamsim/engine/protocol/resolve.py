@@ -104,7 +104,7 @@ def _play(mirror: Mirror, settings: Settings, events: Array, plan: Plan) -> tupl
     state.rating_sum += growth[1]
     state.users += growth[2]
     state.items += growth[3]
-    return refused, outdated
+    return refused.nonzero()[0], outdated
 
 
 def _reject(rows: Array, reason: str, logged: Events, batch: Batch, plan: Plan) -> None:

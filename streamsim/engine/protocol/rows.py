@@ -50,6 +50,7 @@ class RowStage:
         entities, table = mirror.populations[kind], mirror.page_tables[kind]
         division = divide(mirror, kind, plan)
         touched = _gather(division, entities, mirror.populations[kind.other])
+        ahead.wait("writing")
         mirror.load_rows(kind, touched.rows[done:], plan.first_fresh(kind))
         # A purge leaves no room in tails, so that it folds every page that it touches.
         room = (0.0, 0) if division.purging else (float(tuning.tail_share), tuning.least_tail)
@@ -59,7 +60,6 @@ class RowStage:
         if listing := division.listing:
             listed_at = touched.rows.searchsorted(listing.entities)
             weights[listed_at] += listing.weights
-        ahead.wait("tails")
         spans = list(chunks(weights, done, tuning.slice_bytes))
         each = [jobs[job_starts[start] : job_starts[stop]] for start, stop in spans]
         with closing(self._folded(table, entities.issued, touched, each)) as folded:
