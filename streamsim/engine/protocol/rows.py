@@ -1,10 +1,11 @@
 """The stages of a commit that write rows."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ from streamsim.events.ids import Kind
 from streamsim.format.journal import Plan
 from streamsim.store.fence import Commands
 
+_THREADS = 2
 _NO_ROWS = np.empty(0, np.uint32)
 
 
@@ -41,8 +43,8 @@ class _Folded(NamedTuple):
 class RowStage:
     def __init__(self, mirror: Mirror, tuning: Tuning) -> None:
         self._mirror, self._tuning = mirror, tuning
-        self._scratch = Scratch.make(0)
-        self._buffers: list[Array] = [np.empty(0, np.uint8) for _ in range(2)]
+        self._scratches = [Scratch.make(0)] * _THREADS
+        self._buffers: list[Array] = [np.empty(0, np.uint8)] * (_THREADS + 1)
 
     def write(self, kind: Kind, plan: Plan, done: int, emit: Emit) -> None:
         """Its units are the entities whose row or wide list the plan touches."""
@@ -73,20 +75,23 @@ class RowStage:
     def _folded(
         self, table: PageTable, issued: int, touched: Touched, chunks: list[Array]
     ) -> Generator[Commands, None, None]:
-        """For each chunk of jobs. A thread folds the next while the caller writes this one."""
+        """For each chunk of jobs. Threads fold the next ones while the caller writes this one."""
         prepare = partial(self._prepare_fold, table, issued, touched)
         if len(chunks) < 2:
             yield from (_store(table, prepare(chunk, 0)()) for chunk in chunks)
             return
-        with ThreadPoolExecutor(1) as thread:
-            folding = thread.submit(prepare(chunks[0], 0))
-            for number, chunk in enumerate(chunks[1:], 1):
-                earlier, folding = folding, thread.submit(prepare(chunk, number % 2))
-                yield _store(table, earlier.result())
-            yield _store(table, folding.result())
+        with ThreadPoolExecutor(_THREADS) as threads:
+            started = (
+                threads.submit(prepare(chunk, number)) for number, chunk in enumerate(chunks)
+            )
+            folding = deque(islice(started, _THREADS))
+            while folding:
+                folded = folding.popleft().result()
+                folding += islice(started, 1)  # only now is the scratch that it needs free
+                yield _store(table, folded)
 
     def _prepare_fold(
-        self, table: PageTable, issued: int, touched: Touched, chunk: Array, buffer: int
+        self, table: PageTable, issued: int, touched: Touched, chunk: Array, number: int
     ) -> Callable[[], _Folded | None]:
         """Read the pages. What this returns needs neither Redis nor the cache."""
         jobs, places = select(chunk, FOLD, touched.rows)
@@ -97,14 +102,16 @@ class RowStage:
         for (_, starts), sizes in zip(stored, ("base_bytes", "tail_bytes"), strict=True):
             if (starts[1:] - starts[:-1] != before[sizes]).any():
                 raise DamageError("a page has changed size")
-        if len(self._scratch.sums) < issued:
-            self._scratch = Scratch.make(issued + issued // 2)
+        thread, buffer = number % _THREADS, number % len(self._buffers)
+        if len(self._scratches[thread].sums) < issued:
+            self._scratches[thread] = Scratch.make(issued + issued // 2)
+        scratch = self._scratches[thread]
         ahead.wait("fold")
 
         def run() -> _Folded:
             page_cells, out = self._tuning.page_cells, self._buffers[buffer]
             new_places, data, starts = fold(
-                touched, jobs, table.pages, *stored, self._scratch, issued, page_cells, out
+                touched, jobs, table.pages, *stored, scratch, issued, page_cells, out
             )
             self._buffers[buffer] = data
             return _Folded(places, new_places, Values(data, starts))
