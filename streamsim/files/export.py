@@ -89,8 +89,9 @@ def _write_csv(export: Export, out: TextIO) -> None:
     escape = lru_cache(maxsize=_CACHED_IDS)(escape_id)
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(export.columns)
-    for row in export.rows:
-        writer.writerow([escape(cell) if type(cell) is str else cell for cell in row])
+    writer.writerows(
+        [escape(cell) if type(cell) is str else cell for cell in row] for row in export.rows
+    )
 
 
 def _write_parquet(export: Export, out: BinaryIO) -> None:

@@ -147,5 +147,7 @@ def escape_id(id: str) -> str:
     >>> [escape_id(id) for id in ["007", "=1+1", " padded"]]
     ['007', "'=1+1", '\\'" padded"']
     """
+    if id.isalnum():
+        return id
     text = "'" + id if id.startswith(_FORMULA) else id
     return text if text.isprintable() and parse_ids([text]) == [id] else "'" + json.dumps(id)

@@ -7,7 +7,7 @@ then count twice, so those that were logged after a chosen position are left out
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import zip_longest
+from itertools import compress, zip_longest
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,6 +31,7 @@ from streamsim.store.shard import Shard
 
 _CLOCK_STEP_MS = 3_600_000  # in case the server's clock has been set back
 _FIRST_LISTS, _MOST_LISTS = 16, 5000  # read at a time
+_MORE_NAMES = 2000
 
 _Read: TypeAlias = Callable[[Kind, Array], tuple[Array, Array]]
 
@@ -45,6 +46,7 @@ class Snapshot:
         self.state = shard.read_state()
         self._sweeps = self.state.sweeps
         self._swept: list[list[int]] = [[], []]
+        self._orders: dict[Kind, Array] = {}
         self._later = 0  # amounts that were left out
         self.names = [self._read_names(kind) for kind in KINDS]
         """For each kind, the names by ordinal. That of an erased id is empty."""
@@ -99,9 +101,11 @@ class Snapshot:
             raise DamageError(f"only {copied:,} of its {before.ratings:,} ratings can be read")
 
     def _in_order(self, kind: Kind) -> NDArray[Any]:
-        names = self.names[kind]
-        named = [ordinal for ordinal, name in enumerate(names) if name]
-        return np.array(sorted(named, key=names.__getitem__), int)
+        if kind not in self._orders:
+            names = self.names[kind]
+            named = compress(range(len(names)), names)
+            self._orders[kind] = np.array(sorted(named, key=names.__getitem__), int)
+        return self._orders[kind]
 
     def _read_lists(self, kind: Kind, ordinals: Array) -> tuple[Array, Array]:
         """The latest events in their lists, after the place in `ordinals` of each one's owner."""
@@ -144,6 +148,20 @@ class Snapshot:
         return owners, rows
 
     def _read_names(self, kind: Kind) -> list[bytes]:
+        """In order of ordinal, which is quick, unless that shows a name to be missing."""
+        ask, reads = self._shard.link.ask, self._shard.reads
+        issued = self._shard.read_state().issued()[kind]
+        names = ask(reads.names(kind, range(issued + 1)))
+        while names[-1]:  # a batch is being written, or has been since
+            names += ask(reads.names(kind, range(len(names), len(names) + _MORE_NAMES)))
+        while len(names) > issued and not names[-1]:
+            names.pop()
+        nameless = np.array([at for at, name in enumerate(names) if not name], int)
+        if not issued or ask(reads.totals(kind, nameless))["count"].any():
+            return self._salvage_names(kind)
+        return [name or b"" for name in names]
+
+    def _salvage_names(self, kind: Kind) -> list[bytes]:
         """From both directions of the dictionary, so that they survive damage to either."""
         link, keys = self._shard.link, self._shard.keys
         stored = {ordinal: name for name, ordinal in scan_hash(link, keys.ordinals[kind]).items()}
