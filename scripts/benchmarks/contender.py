@@ -22,6 +22,10 @@ def main(url: str, name: str, compare: str, home: str) -> None:
     def send(*events: Any) -> None:
         space.wait(space.rate_many(events), apply=False)
 
+    def recommend_anew(user: str, item: str, rating: float) -> None:
+        space.wait(space.rate(user, item, rating), apply=False)
+        space.recommend(user)
+
     calls: dict[str, Callable[..., Any]] = {
         "rate": lambda *event: space.wait(space.rate(*event), apply=False),
         "batch": send,
@@ -31,6 +35,7 @@ def main(url: str, name: str, compare: str, home: str) -> None:
         "neighbors": side.neighbors,
         "predict": space.predict,
         "recommend": space.recommend,
+        "recommend anew": recommend_anew,
     }
     for call, each_time in map(json.loads, sys.stdin):
         start = perf_counter()

@@ -1,13 +1,15 @@
-"""Every other read through Python, on random ids, beside a plain GET."""
+"""Every other read through Python and asyncio, on random ids, beside a plain GET."""
 
+import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Any, cast
 
 from benchmarks import ours, server
 from benchmarks.datasets import Dataset
 from benchmarks.report import Result
-from benchmarks.timing import microseconds_each, take_turns
-from streamsim import Space
+from benchmarks.timing import microseconds_each, seconds, take_turns
+from streamsim import Space, aio
 from streamsim.measures.formulas import MEASURES
 
 ROUNDS = 5
@@ -22,14 +24,30 @@ Query = tuple[Callable[..., object], Sequence[tuple[object, ...]]]
 def run(data: Dataset, durable: bool) -> Iterator[Result]:
     with server.start(durable=durable) as redis:
         ours.load(redis, data.file.path, data.compare)
-        with ours.connect(redis, data.compare) as space:
+        with ours.connect(redis, data.compare) as space, asyncio.Runner() as loop:
+            twin = aio.Space.like(space)
+            awaited = _queries(cast(Space, twin), data)
             for what, query in _queries(space, data).items():
-                measure = partial(microseconds_each, *query)
-                measure()
-                our_us, get_us = take_turns(
-                    measure, redis.get_microseconds, rounds=ROUNDS, budget_seconds=BUDGET_SECONDS
+                blocking = partial(microseconds_each, *query)
+                on_loop = partial(_awaited_microseconds, loop, *awaited[what])
+                take_turns(blocking, on_loop, rounds=1)
+                timers = blocking, redis.get_microseconds, on_loop
+                our_us, get_us, loop_us = take_turns(
+                    *timers, rounds=ROUNDS, budget_seconds=BUDGET_SECONDS
                 )
                 yield Result(what, "µs", our_us, "GET", get_us)
+                yield Result("… through asyncio", "µs", loop_us, "blocking", our_us)
+            loop.run(twin.close())
+
+
+def _awaited_microseconds(
+    loop: asyncio.Runner, call: Callable[..., Any], calls: Sequence[tuple[object, ...]]
+) -> float:
+    async def one_by_one() -> None:
+        for arguments in calls:
+            await call(*arguments)
+
+    return 1e6 * seconds(loop.run, one_by_one()) / len(calls)
 
 
 def _queries(space: Space, data: Dataset) -> dict[str, Query]:
