@@ -1,5 +1,6 @@
 """Running the service: uvicorn's processes, and a supervised worker beside them."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -29,6 +30,7 @@ log = logging.getLogger("streamsim")
 
 _GRACE_SECONDS = 5
 _SWITCH_SECONDS = 0.0005  # a thread with a large request must soon yield to a lookup
+_YOUNG_OBJECTS = 10_000  # more than the requests in hand have, or they are searched for garbage
 
 
 def serve(
@@ -82,6 +84,7 @@ def application(space: Space | None = None) -> "Litestar":
     if parent := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=(parent,), daemon=True).start()
     sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.set_threshold(_YOUNG_OBJECTS)
     space = space or connect(space=os.environ["STREAMSIM_SPACE"])
     has_worker = bool(os.environ["STREAMSIM_HAS_WORKER"])
     return create_app(space, Keys.from_environment(), _stopping(), has_worker)
