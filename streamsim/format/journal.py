@@ -87,7 +87,8 @@ class Plan:
         for array in self.changes, *(totals[kind][self.changed_ordinals(kind)] for kind in KINDS):
             np.save(journal, array)
         more = {name: getattr(self, name) for name in _LISTS}
-        line = [asdict(self.state), self.new_names, self.erased, self.rejections, more]
+        names = [list(map(bytes.decode, each)) for each in self.new_names]
+        line = [asdict(self.state), names, self.erased, self.rejections, more]
         journal.write(json.dumps(line, default=bytes.decode).encode() + b"\n")
         for array in self.amounts, self.oldest:
             np.save(journal, array)
