@@ -101,7 +101,11 @@ def binary_cosine(s: Sums, c: Context) -> Number:
 
 def loglikelihood(s: Sums, c: Context) -> Number:
     """1 − 1 / (1 + G). G measures surprise, so an overlap far below chance scores high too."""
-    return 1 - 1 / (1 + abs(signed_g(s, c)))
+    return g_as_similarity(signed_g(s, c))
+
+
+def g_as_similarity(g: Number) -> Number:
+    return 1 - 1 / (1 + abs(g))
 
 
 def signed_g(s: Sums, c: Context) -> Number:
@@ -129,8 +133,8 @@ class Measure(NamedTuple):
     """It takes each user's mean from their ratings, which the sums of two items cannot do."""
     on_ranks: bool = False
     """It is taken over the ranks of the shared ratings, which the stored sums know nothing of."""
-    ranked_by: Callable[[Sums, Context], Number] | None = None
-    """In place of the shrunk value, where that would be decided by the shrinkage alone."""
+    ranks_by_g: bool = False
+    """In place of the shrunk value, which would be decided by the shrinkage alone."""
 
     def reads_ratings(self, of_items: int) -> bool:
         return self.on_ranks or (self.centres_on_users and bool(of_items))
@@ -145,7 +149,7 @@ MEASURES = {
     "msd": Measure(msd),
     "jaccard": Measure(jaccard, needs_totals=True),
     "binary_cosine": Measure(binary_cosine, needs_totals=True),
-    "loglikelihood": Measure(loglikelihood, needs_totals=True, ranked_by=signed_g),
+    "loglikelihood": Measure(loglikelihood, needs_totals=True, ranks_by_g=True),
 }
 
 

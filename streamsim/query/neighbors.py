@@ -1,12 +1,12 @@
 """The most similar users, or items."""
 
-from functools import partial
 from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from streamsim.events.ids import Kind
+from streamsim.measures.formulas import g_as_similarity, signed_g
 from streamsim.query.ranking import Filter, Selection
 from streamsim.query.scoring import Comparison, measure_pairs, shrunk
 from streamsim.query.view import View
@@ -38,11 +38,12 @@ def neighbors(
     if ordinal is None:
         return []
     ((partners, sums),) = reader.rows(kind, [ordinal])
-    apply = partial(measure_pairs, view, reader, kind, np.array([ordinal]), partners, sums)
-    values = apply(measure)
-    if measure.ranked_by:
-        scores = apply(measure._replace(formula=measure.ranked_by))
+    pairs = view, reader, kind, np.array([ordinal]), partners, sums
+    if measure.ranks_by_g:
+        scores = measure_pairs(*pairs, measure._replace(formula=signed_g))
+        values = g_as_similarity(scores)
     else:
+        values = measure_pairs(*pairs, measure)
         scores = shrunk(values, sums.n, asked.shrinkage)
     if asked.min_overlap > 1:
         scores = np.where(sums.n < asked.min_overlap, np.nan, scores)
