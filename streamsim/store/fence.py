@@ -82,7 +82,13 @@ class Fence:
     def ask(self, request: Request[T]) -> T:
         """Fenced like a write: the kernels trust that nobody else has changed the shard."""
         self._get_ready()
-        return request.parse(self._exchange(list(map(Encoded.of, request.commands))))
+        try:
+            return request.parse(self._exchange(list(map(Encoded.of, request.commands))))
+        except ResponseError as error:
+            if "WRONGTYPE" not in str(error):
+                raise
+            self._session.reopen()  # which drops the replies that were left unread
+            raise DamageError("one of its keys has another type") from None
 
     def confirm(self) -> None:
         """Raise unless the shard is still ours."""

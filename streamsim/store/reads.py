@@ -10,7 +10,7 @@ from streamsim.events.columns import Array
 from streamsim.events.ids import Kind
 from streamsim.format import pages, ratings, wide
 from streamsim.format.keys import ShardKeys
-from streamsim.format.pages import HEADER, Route
+from streamsim.format.pages import Route
 from streamsim.format.ratings import TOTALS
 from streamsim.format.state import Checkpoint
 from streamsim.measures.sums import Sums
@@ -18,7 +18,7 @@ from streamsim.store.requests import Request, fields, pairs, single
 from streamsim.store.scripts import Script
 
 _PAIR = Script("pair", TOTALS=TOTALS.itemsize, **pages.FOR_LUA)
-_PAGE_SIZES = Script("page_sizes", HEADER_END=HEADER.itemsize - 1)
+_PAGE_STARTS = Script("page_starts", LAST_BYTE=199)
 _SHORTER = Script("shorter")
 _CLOSE_ORDINALS = 16
 _LOWEST_RATINGS = 20
@@ -89,6 +89,10 @@ class Reads:
 
     def names(self, kind: Kind, ordinals: Sequence[int]) -> Request[list[bytes | None]]:
         return fields(self._keys.names[kind], ordinals)
+
+    def named(self, kind: Kind) -> Request[int]:
+        """How many names lead to an ordinal."""
+        return single(("HLEN", self._keys.ordinals[kind]))
 
     def erased(self, marks: Sequence[bytes]) -> Request[list[bytes | None]]:
         return fields(self._keys.erased, marks)
@@ -188,13 +192,11 @@ class Reads:
 
         return Request((command,), parse)
 
-    def page_sizes(self, kind: Kind, places: Sequence[Place]) -> Request[list[list[Any]]]:
-        """Three lists: their headers, the bytes in their bases, and those in their tails."""
-        if not places:
-            return Request((), lambda _: [[], [], []])
+    def page_starts(self, kind: Kind, places: Sequence[Place]) -> Request[list[list[Any]]]:
+        """Of their bases and then their tails: a list of how each starts, and one of sizes."""
         templates = self._keys.base[kind], self._keys.tail[kind]
         keys = [template % place for template in templates for place in places]
-        return single(("EVAL", _PAGE_SIZES.source, len(keys), *keys))
+        return single(("EVAL", _PAGE_STARTS.source, len(keys), *keys))
 
     def cut(self, kind: Kind, place: Place, partner: int) -> Request[Cut]:
         keys, row = self._keys, place[0]

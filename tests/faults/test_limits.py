@@ -77,6 +77,15 @@ def test_large_entries_under_an_output_limit(own_server, space):
     assert (space.rating("a", "b"), space.info()["events"]) == (7, 400_600)
 
 
+def test_a_cold_worker_does_not_read_the_long_rows_that_it_appends_to(own_server, space):
+    space.rate_many([(f"fan{n}", "hit", 1) for n in range(1500)])
+    space.wait(space.rate_many([(f"loner{n}", n, 1) for n in range(1500)]))
+    cold = streamsim.connect(own_server.url)
+    own_server.client.config_set("client-output-buffer-limit", "normal 2mb 0 0")
+    cold.wait(cold.rate("another", "hit", 1), timeout=30)
+    assert cold.users.similarity("another", "fan7").overlap == 1
+
+
 def test_a_huge_rejected_entry_leaves_the_log(own_server, space):
     space.wait(own_server.client.xadd(LOG, {"junk": "x" * 9_000_000}).decode())
     assert own_server.client.memory_usage(LOG) < 100_000

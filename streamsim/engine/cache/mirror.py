@@ -24,8 +24,6 @@ from streamsim.format.state import State
 from streamsim.store.requests import Request, together
 from streamsim.store.shard import Shard
 
-_SHORT_ROW_MEETINGS = 100
-
 
 class Population:
     """The users, or the items: their names, ordinals, totals and lists of ratings."""
@@ -167,7 +165,4 @@ class Mirror:
         if self._shards > 1:
             owners = np.array([shard_of(name, self._shards) for name in entities.names(own)])
             own = own[owners == self._shard.index]
-        stored = own[own < first_new]
-        mean_degree = self.state.ratings / max(1, self.state.issued()[kind.other])
-        short = entities.totals["count"][stored] * mean_degree <= _SHORT_ROW_MEETINGS
-        table.learn(own[own >= first_new], stored[short], stored[~short])
+        table.learn(stored=own[own < first_new], new=own[own >= first_new])

@@ -10,7 +10,8 @@ from streamsim.errors import DamageError
 from streamsim.events.columns import Array
 from streamsim.events.ids import Kind
 from streamsim.format.pages import HEADER, NO_LIMIT, well_formed
-from streamsim.store.requests import Command, together
+from streamsim.store.reads import Place
+from streamsim.store.requests import Command
 from streamsim.store.shard import Shard
 
 _BLANK = np.zeros((), PAGE)
@@ -47,12 +48,18 @@ class PageTable:
         self.spans[unknown] = (1, 0)
         return unknown
 
-    def learn(self, new: Array, short: Array, long: Array) -> None:
-        """The short rows are read whole, which is quicker for Redis than measuring their pages."""
+    def learn(self, stored: Array, new: Array) -> None:
         if len(new):
+            slots = slice(self._used, self._used + len(new))
             self._add(new, 1, np.full(len(new), _BLANK))
-        for at in range(0, max(len(short), len(long)), _ROWS_A_READ):
-            self._read(short[at : at + _ROWS_A_READ], long[at : at + _ROWS_A_READ])
+            self.bases.presume_empty(slots)
+            self.tails.presume_empty(slots)
+        for at in range(0, len(stored), _ROWS_A_READ):
+            # Most rows are one page. The first page of any other says that it ends early.
+            rows = stored[at : at + _ROWS_A_READ]
+            pages = self._read(rows, 1, [(row, 0) for row in rows.tolist()])
+            if len(split := rows[pages["hi"] != NO_LIMIT]):
+                self._read_split(split)
 
     def reroute(self, row: int, added: list[int] | None) -> Command:
         """Record where a row's pages start, after a split, or with `None` after its removal."""
@@ -61,33 +68,21 @@ class PageTable:
         starts = {*self.pages["lo"][first : first + count].tolist(), *added} if added else ()
         return self._shard.writes.route(self._kind, row, sorted(starts))
 
-    def _read(self, short: Array, long: Array) -> None:
-        """Most rows are one page. The first page of any other says that it ends early."""
-        reads, every = self._shard.reads, np.arange(len(short))
-        places = np.zeros((len(short), 3), np.int64)
-        places[:, 0], places[:, 1] = self._used + every, short
-        bases, tails, (headers, base_bytes, tail_bytes) = self._ask(
-            together(
-                self.bases.reading(places, every),
-                self.tails.reading(places, every),
-                reads.page_sizes(self._kind, [(row, 0) for row in long.tolist()]),
-            )
-        )
-        rows = np.concatenate([short, long])
-        sizes = [*map(len, bases), *base_bytes], [*map(len, tails), *tail_bytes]
-        self._add(rows, 1, pages := _parse(bases + headers, *sizes))
-        self.bases.keep(places, bases)
-        self.tails.keep(places, tails)
-        if len(split := rows[pages["hi"] != NO_LIMIT]):
-            self._read_split(split)
-
     def _read_split(self, rows: Array) -> None:
-        reads, listed = self._shard.reads, rows.tolist()
-        routes = self._ask(reads.routes(self._kind, listed))
+        listed = rows.tolist()
+        routes = self._ask(self._shard.reads.routes(self._kind, listed))
         places = [(row, lo) for row, route in zip(listed, routes, strict=True) for lo in route]
-        pages = _parse(*self._ask(reads.page_sizes(self._kind, places)))
+        pages = self._read(rows, np.array(list(map(len, routes))), places)
         pages["lo"] = [lo for _, lo in places]
-        self._add(rows, np.array(list(map(len, routes))), pages)
+
+    def _read(self, rows: Array, counts: Array | int, places: list[Place]) -> Array:
+        """Add these pages, and cache the bases and tails that are short enough to come whole."""
+        starts, sizes = self._ask(self._shard.reads.page_starts(self._kind, places))
+        count, first = len(places), self._used
+        self._add(rows, counts, _parse(starts[:count], sizes[:count], sizes[count:]))
+        for strings, own in (self.bases, slice(count)), (self.tails, slice(count, None)):
+            strings.keep_whole(first, starts[own], sizes[own])
+        return self.pages[first : self._used]
 
     def _add(self, rows: Array, counts: Array | int, pages: Array) -> None:
         """Each row has so many of these pages."""
@@ -96,9 +91,8 @@ class PageTable:
         self.pages[first : self._used] = pages
         self.spans["count"][rows] = counts
         self.spans["first"][rows] = first + self.spans["count"][rows].cumsum() - counts
-        for strings, sizes in (self.bases, "base_bytes"), (self.tails, "tail_bytes"):
+        for strings in self.bases, self.tails:
             strings.reserve(len(self.pages))
-            strings.presume_empty(first + (pages[sizes] == 0).nonzero()[0])
 
 
 def _parse(starts: list[bytes], base_bytes: list[int], tail_bytes: list[int]) -> Array:

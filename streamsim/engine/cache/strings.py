@@ -21,7 +21,7 @@ Ask: TypeAlias = Callable[[Request[Any]], Any]
 """How the cache reads what it lacks."""
 
 _KEYS_A_READ = 2000
-_SHORT_BYTES = 200
+_BY_SCRIPT_BYTES = 200
 
 
 class Strings:
@@ -50,20 +50,16 @@ class Strings:
         if len(missing := find_missing(self._ring.head, self._slots, places)):
             found: list[bytes] = []
             for at in range(0, len(missing), _KEYS_A_READ):
-                found += self._ask(self.reading(places, missing[at : at + _KEYS_A_READ]))
+                found += self._read(places, missing[at : at + _KEYS_A_READ])
             fetched = joined(found)
         return Values(*collect(*cache, missing, *fetched))
 
-    def reading(self, places: Array, which: Array) -> Request[list[bytes]]:
-        """Some of these, from Redis."""
-        if not len(which):
-            return Request((), list)
-        command = encode_bulk(writes.READ_STRINGS, self._template, places, which)
-        return Request([command], lambda replies: [value or b"" for value in replies[0]])
-
-    def keep(self, places: Array, stored: list[bytes]) -> None:
-        """Cache what Redis has."""
-        change(self._ring.data, self._ring.head, self._slots, places, *joined(stored), False)
+    def keep_whole(self, first_slot: int, starts: list[bytes], sizes: list[int]) -> None:
+        """From how some stored strings start: cache those that have no more than that."""
+        whole = [at for at, size in enumerate(sizes) if size == len(starts[at])]
+        places = first_slot + np.array(whole, np.int64).reshape(-1, 1)
+        values = joined([starts[at] for at in whole])
+        change(self._ring.data, self._ring.head, self._slots, places, *values, False)
 
     def set(self, places: Array, values: Values) -> list[Encoded]:
         return self._write(places, values, appending=False)
@@ -74,12 +70,16 @@ class Strings:
     def append(self, places: Array, values: Values) -> list[Encoded]:
         return self._write(places, values, appending=True)
 
+    def _read(self, places: Array, which: Array) -> list[bytes]:
+        command = encode_bulk(writes.READ_STRINGS, self._template, places, which)
+        return [value or b"" for value in self._ask(Request([command], list))[0]]
+
     def _write(self, places: Array, values: Values, appending: bool) -> list[Encoded]:
         cache = self._ring.data, self._ring.head, self._slots
         sets, deletes, appends, data, starts = change(*cache, places, *values, appending)
         values, append = Values(data, starts), writes.APPEND_TO_EACH
         # The script spares the worker two replies for each key, but Lua hashes every byte.
-        if len(appends) > writes.FEW_KEYS and values.starts[-1] < _SHORT_BYTES * len(places):
+        if len(appends) > writes.FEW_KEYS and values.starts[-1] < _BY_SCRIPT_BYTES * len(places):
             append = writes.append_by_script(len(appends))
         return [
             encode_bulk(bulk, self._template, places, which, given)

@@ -124,7 +124,7 @@ def _with_room_for_ids(mirror: Mirror, events: Events) -> Array:
 
 
 def _with_ordinals(mirror: Mirror, events: Events, plan: Plan) -> Array:
-    """Issues new ones as needed."""
+    """Issues new ones as needed. No name may be listed twice."""
     rows = join_rows([events.rows])
     for population, ordinals in zip(mirror.populations, mirror.ordinals(events.names), strict=True):
         names, kind = events.names[population.kind], population.kind
