@@ -6,14 +6,15 @@ then count twice, so those that were logged after a chosen position are left out
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
-from itertools import compress, zip_longest
+from itertools import compress, takewhile, zip_longest
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamsim.errors import DamageError
+from streamsim.errors import DamageError, ServerError
 from streamsim.events.columns import Array
 from streamsim.events.ids import KINDS, Kind
 from streamsim.events.precision import Precision
@@ -31,7 +32,7 @@ from streamsim.store.shard import Shard
 
 _CLOCK_STEP_MS = 3_600_000  # in case the server's clock has been set back
 _FIRST_LISTS, _MOST_LISTS = 16, 5000  # read at a time
-_MORE_NAMES = 2000
+_MORE_NAMES, _MOST_READS = 2000, 10
 
 _Read: TypeAlias = Callable[[Kind, Array], tuple[Array, Array]]
 
@@ -148,18 +149,17 @@ class Snapshot:
         return owners, rows
 
     def _read_names(self, kind: Kind) -> list[bytes]:
-        """In order of ordinal, which is quick, unless that shows a name to be missing."""
+        """In order of ordinal, which is quick, unless that finds fewer than there are."""
         ask, reads = self._shard.link.ask, self._shard.reads
-        issued = self._shard.read_state().issued()[kind]
-        names = ask(reads.names(kind, range(issued + 1)))
-        while names[-1]:  # a batch is being written, or has been since
-            names += ask(reads.names(kind, range(len(names), len(names) + _MORE_NAMES)))
-        while len(names) > issued and not names[-1]:
-            names.pop()
-        nameless = np.array([at for at, name in enumerate(names) if not name], int)
-        if not issued or ask(reads.totals(kind, nameless))["count"].any():
-            return self._salvage_names(kind)
-        return [name or b"" for name in names]
+        names = ask(reads.names(kind, range(self.state.issued()[kind])))
+        with suppress(ServerError):  # an ACL need not allow the counting
+            for _ in range(_MOST_READS):  # more may have been issued
+                ordinals = range(len(names), len(names) + _MORE_NAMES)
+                more, count = ask(together(reads.names(kind, ordinals), reads.named(kind)))
+                names += takewhile(bool, more)
+                if count == len(names) - names.count(None) > 0:
+                    return [name or b"" for name in names]
+        return self._salvage_names(kind)
 
     def _salvage_names(self, kind: Kind) -> list[bytes]:
         """From both directions of the dictionary, so that they survive damage to either."""

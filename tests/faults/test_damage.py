@@ -17,14 +17,31 @@ def keys(new_space):
     return space.name, space._catalog.shards(space._catalog.read())[0].keys
 
 
-def test_a_key_of_another_type_is_not_overwritten(server, keys):
+@pytest.mark.parametrize("which", ["list", "base", "tail"])
+def test_a_key_of_another_type_is_not_overwritten(server, keys, which):
     name, keys = keys
-    server.client.delete(key := keys.ratings[1] % 0)
+    of_pages = {"base": keys.base[0] % (0, 0), "tail": keys.tail[0] % (0, 0)}
+    server.client.delete(key := of_pages.get(which, keys.ratings[1] % 0))
     server.client.rpush(key, "theirs")
     space = streamsim.connect(server.url, name)
     with pytest.raises(DamageError):
         space.wait(space.rate("c", "x", 3))
     assert server.client.lrange(key, 0, -1) == [b"theirs"]
+
+
+@pytest.mark.parametrize("also", ["nothing", "totals", "count"])
+def test_a_rebuild_finds_the_name_of_an_id_that_has_only_a_removal(server, keys, also):
+    name, keys = keys
+    space = streamsim.connect(server.url, name)
+    space.wait(space.unrate("c", "x", 2000))
+    assert server.client.hdel(keys.names[0], 2)
+    if also == "totals":
+        assert server.client.delete(keys.totals[0])
+    elif also == "count":
+        server.client.hset(keys.state, "user_ids", 1)
+    space.rebuild()
+    space.wait(space.rate("c", "x", 4, 1500))
+    assert space.items.ratings("x") == {"a": 1, "b": 2}
 
 
 def test_a_partner_that_was_never_issued(server, keys):
