@@ -8,22 +8,50 @@
 0.9449
 """
 
+import gc
 from importlib import import_module
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from streamsim import aio as aio
-    from streamsim import errors as errors
-    from streamsim.api import *  # noqa: F403
-else:
-    # On first use, so that the command line can set the garbage collector up before any import.
-    def __getattr__(name: str) -> object:
-        if name in ("aio", "api", "errors"):
-            return import_module(f"streamsim.{name}")
-        api = import_module("streamsim.api")
-        if name != "__all__" and name not in api.__all__:
-            raise AttributeError(f"module 'streamsim' has no attribute {name!r}")
-        return globals().setdefault(name, getattr(api, name))
+# Searching the objects that these imports make for garbage would add a quarter to their time.
+_was_collecting = gc.isenabled()
+gc.disable()
+try:
+    from streamsim.client.space import Space, connect, spaces
+    from streamsim.client.worker import Worker
+    from streamsim.errors import InputError, RetryableError, StreamsimError
+    from streamsim.measures.sequences import pearson
+    from streamsim.query.matrix import Matrix
+    from streamsim.query.neighbors import Neighbor
+    from streamsim.query.pairs import Similarity, Stats
+    from streamsim.query.popular import Popular
+    from streamsim.query.predict import Prediction
+    from streamsim.query.recommend import Recommendation
+    from streamsim.query.related import Related
+finally:
+    if _was_collecting:
+        gc.enable()
 
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *__getattr__("__all__")})
+__all__ = [
+    "InputError",
+    "Matrix",
+    "Neighbor",
+    "Popular",
+    "Prediction",
+    "Recommendation",
+    "Related",
+    "RetryableError",
+    "Similarity",
+    "Space",
+    "Stats",
+    "StreamsimError",
+    "Worker",
+    "connect",
+    "pearson",
+    "spaces",
+]
+
+
+def __getattr__(name: str) -> object:
+    """`streamsim.aio` is loaded when it is first used."""
+    if name == "aio":
+        return import_module("streamsim.aio")
+    raise AttributeError(f"module 'streamsim' has no attribute {name!r}")

@@ -1,11 +1,13 @@
 """What pyproject.toml declares. `scripts/lowest` tests the versions."""
 
 import ast
+import subprocess
 import sys
 import tomllib
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -44,3 +46,10 @@ def test_every_third_party_import_is_declared():
 def test_numba_has_a_ceiling_while_its_internals_are_used():
     uses_internals = any(name.startswith(("numba.core", "numba.cpython")) for name in imported())
     assert any(bound.operator == "<" for bound in declared()["numba"]) == uses_internals
+
+
+@pytest.mark.parametrize("before", ["enable", "disable"])
+def test_importing_leaves_the_garbage_collector_as_it_was(before):
+    program = f"import gc; gc.{before}(); import streamsim; print(gc.isenabled())"
+    said = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert said.strip() == str(before == "enable")

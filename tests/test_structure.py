@@ -21,7 +21,7 @@ LAYERS = [
     {"service"},
     {"web"},
     {"cli"},
-    {"api", "__init__", "__main__"},
+    {"__init__", "__main__"},
 ]
 HEIGHT = {name: at for at, names in enumerate(LAYERS) for name in names}
 

@@ -4,22 +4,19 @@ import atexit
 import gc
 import sys
 
+from streamsim.cli.app import COMMANDS, make_app
+from streamsim.cli.output import fail
+from streamsim.errors import StreamsimError
+from streamsim.service import logs
+
 
 def main() -> None:
-    # The imports make up to 200,000 objects, which all live until the end. Searching them for
+    # Importing numba makes some 200,000 objects, which all live until the end. Searching them for
     # garbage, over and over at the start and again at exit, would take a third of a second.
-    usual = gc.get_threshold()
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-
-    from streamsim.cli.app import COMMANDS, make_app
-    from streamsim.cli.output import fail
-    from streamsim.errors import StreamsimError
-    from streamsim.service import logs
-
     asked = sys.argv[1] if len(sys.argv) > 1 else None
-    if asked in COMMANDS["running"]:  # those would pile up connections that have failed
-        gc.set_threshold(*usual)
+    if asked not in COMMANDS["running"]:  # those would pile up connections that have failed
+        gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     logs.configure()
     try:
         make_app(asked)(prog_name="streamsim")
