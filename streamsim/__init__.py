@@ -11,7 +11,7 @@
 import gc
 from importlib import import_module
 
-# Searching the objects that these imports make for garbage would add a quarter to their time.
+# Searching the objects that these imports make for garbage would add a fifth to their time.
 _was_collecting = gc.isenabled()
 gc.disable()
 try:
@@ -27,6 +27,9 @@ try:
     from streamsim.query.recommend import Recommendation
     from streamsim.query.related import Related
 finally:
+    if not gc.get_freeze_count():  # count them as old, or they would all be searched at once
+        gc.freeze()
+        gc.unfreeze()
     if _was_collecting:
         gc.enable()
 
