@@ -14,8 +14,8 @@ from streamsim.query.view import View
 
 _LATELY_CANDIDATES = 2000
 _IDS_A_READ = 200
-# A count of this many ratings or more is reused, for so many times as long as it took.
-_MANY_RATINGS, _REUSE_FACTOR = 500_000, 20
+# A result from this many ratings or more is reused, for so many times as long as it took.
+_MANY_TO_COUNT, _MANY_TO_FILL, _REUSE_FACTOR = 500_000, 20_000, 20
 
 
 class Popular(NamedTuple):
@@ -76,7 +76,7 @@ def _since(source: Source, kind: Kind, since_ms: int) -> tuple[tuple[Array, Arra
     owners, ms = _times(source, kind, ordinals, counts)
     newest_ms = min(int(ms.max()), now_ms()) if len(ms) else 0
     recent = np.bincount(owners[ms > newest_ms - since_ms], minlength=len(ordinals))
-    return (ordinals, recent), _reuse_seconds(len(ms), started)
+    return (ordinals, recent), _reuse_seconds(started) if len(ms) >= _MANY_TO_COUNT else 0.0
 
 
 def _lately(source: Source) -> tuple[tuple[Array, Array], float]:
@@ -84,7 +84,8 @@ def _lately(source: Source) -> tuple[tuple[Array, Array], float]:
     started, ordinals = time.monotonic(), _most_rated_items(source, _LATELY_CANDIDATES)
     owners, ms = _times(source, Kind.ITEM, ordinals, source.counts(Kind.ITEM, ordinals))
     weights = np.bincount(owners, fading(np.minimum(ms, now_ms())), len(ordinals)).round(1)
-    return (ordinals, if_positive(weights)), _reuse_seconds(len(ms), started)
+    seconds = _reuse_seconds(started) if len(ms) >= _MANY_TO_FILL else 0.0
+    return (ordinals, if_positive(weights)), seconds
 
 
 def _times(source: Source, kind: Kind, ordinals: Array, counts: Array) -> tuple[Array, Array]:
@@ -97,5 +98,5 @@ def _times(source: Source, kind: Kind, ordinals: Array, counts: Array) -> tuple[
     return np.arange(len(ordinals), dtype=np.int32).repeat(np.concatenate(sizes)), np.hstack(times)
 
 
-def _reuse_seconds(ratings: int, started: float) -> float:
-    return _REUSE_FACTOR * (time.monotonic() - started) if ratings >= _MANY_RATINGS else 0.0
+def _reuse_seconds(started: float) -> float:
+    return _REUSE_FACTOR * (time.monotonic() - started)

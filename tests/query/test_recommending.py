@@ -150,6 +150,20 @@ def test_popular_ever_and_lately(new_space):
     assert ids(space.recommend("newcomer")) == ["fresh", "classic"]
 
 
+def test_a_reused_filling_still_leaves_out_what_it_must(new_space, monkeypatch):
+    monkeypatch.setattr("streamsim.query.popular._MANY_TO_FILL", 1)
+    monkeypatch.setattr("streamsim.query.popular._REUSE_FACTOR", 10**6)
+    space = filled(
+        new_space, [(f"{i}{n}", i, 1) for at, i in enumerate("dcba") for n in range(at + 1)]
+    )
+    assert ids(space.recommend("me")) == ["a", "b", "c", "d"]
+    space.wait(space.rate_many([("me", "a", 1), *((n, "d", 1) for n in range(9))]))
+    assert ids(space.recommend("me")) == ["b", "c", "d"]  # in the order from before
+    space.items.hide("b")
+    space.wait(space.erase_item("c"))
+    assert ids(space.recommend("me")) == ["d"]
+
+
 def test_a_cart_and_repurchases(new_space):
     space = filled(new_space, bought(me="a", x="ab", y="cd", p="e", q="e", r="e"))
     assert ids(space.recommend("me", ratings={"c": 1})) == ["d", "b", "e"]
