@@ -150,9 +150,11 @@ def _fits(page: Record, job: Record, issued: int, tail_share: float, least_tail:
     """Whether the page's tail has room for the job, and a form that can hold its entries."""
     if page["base_bytes"] == 0:
         return False
-    room = max(least_tail, tail_share * (page["cells"] + page["singles"]))
+    room = tail_share * (page["cells"] + page["singles"])
     return (  # type: ignore[no-any-return]
-        page["tail_bytes"] // entry_size(page) + job["entries"] <= room
+        page["tail_bytes"] // entry_size(page) + job["entries"] <= max(least_tail, room)
+        # Appending more at once would save little over folding, and would slow lookups.
+        and job["entries"] <= max(least_tail, room / 3)
         and job["factor"] == page["factor"]
         and rating_width(job["peak"] // max(1, job["factor"])) <= page["rating_width"]
         and partner_width(page["hi"], issued) <= page["widths"][0]
