@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsim.events.columns import Array
+from streamsim.format.pages import rating_width
 from streamsim.format.ratings import RECORD
 from streamsim.format.wide import WIDE_RATING
 
@@ -60,8 +61,7 @@ class Widths(NamedTuple):
 
     @property
     def single_bytes(self) -> float:
-        rating_bytes = 1 if self.largest < 2**6 else 2 if self.largest < 2**14 else 4
-        return ROUNDING * (self.partner_bytes + 2 * rating_bytes)
+        return ROUNDING * (self.partner_bytes + 2 * rating_width(self.largest))
 
     def cell_bytes(self, counts: Array, features: int) -> Array:
         """In the rows of entities with so many ratings of features that are not wide."""

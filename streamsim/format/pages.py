@@ -117,9 +117,14 @@ def tag(x: int, removed: int) -> int:
     return 2 * x + removed
 
 
-def untag(tagged: int) -> tuple[int, int]:
-    """The entry's sign and its x."""
+def untag(tagged: Any) -> tuple[Any, Any]:
+    """The entry's sign and its x, for one field or an array of them."""
     return 1 - 2 * (tagged & 1), tagged >> 1
+
+
+def rating_width(peak: float) -> int:
+    """The bytes that an entry needs for a rating and its removal bit."""
+    return 1 if peak < 2**6 else 2 if peak < 2**14 else 4
 
 
 def pack_route(starts: list[int]) -> bytes:
@@ -138,11 +143,11 @@ def ranges(route: Route) -> list[tuple[int, int]]:
 def well_formed(headers: NDArray[Any], base_bytes: Any, tail_bytes: Any) -> NDArray[np.bool_]:
     """Whether each header describes a page of that size."""
     widths: Array = headers["widths"].astype(int)
-    cells, singles, rating_width, cell_size = (
+    cells, singles, rating_bytes, cell_size = (
         headers[name].astype(int) for name in ("cells", "singles", "rating_width", "cell_size")
     )
     partner_width, bits = widths[:, 0], BITS[np.abs(widths)]
-    entry_size = partner_width + 2 * rating_width
+    entry_size = partner_width + 2 * rating_bytes
     signposts = np.maximum(cells + singles - 1, 0) // BLOCK_CELLS
     size = (
         HEADER.itemsize + signposts * SIGNPOST.itemsize + cells * cell_size + singles * entry_size
@@ -152,7 +157,7 @@ def well_formed(headers: NDArray[Any], base_bytes: Any, tail_bytes: Any) -> NDAr
     valid &= ((bits > 0) & (bits + -ends % 8 <= 64)).all(axis=1)  # each field is within a word
     valid &= (ends[:, -1] + 7) // 8 == cell_size
     valid &= (partner_width == 2) | (partner_width == 4)
-    valid &= (rating_width == 1) | (rating_width == 2) | (rating_width == 4)
+    valid &= (rating_bytes == 1) | (rating_bytes == 2) | (rating_bytes == 4)
     return valid
 
 
@@ -239,14 +244,15 @@ def _unpack(form: _Form, base: bytes, tail: bytes) -> Array:
 
 def _expand(entries: Array, out: Array) -> None:
     """Write each entry as the cell that it adds."""
-    out[0], out[2], out[3] = entries["f0"], entries["f1"], entries["f2"]
-    removals = (out[2] & 1).nonzero()[0]
-    out[1] = 1
-    out[2] >>= 1
-    np.square(out[2:4], out=out[4:6])
-    np.multiply(out[2], out[3], out=out[6])
+    partner, n, x, y, xx, yy, xy = out
+    partner[:], x[:], y[:] = entries["f0"], entries["f1"], entries["f2"]
+    n[:], x[:] = untag(x)
+    removals = (n < 0).nonzero()[0]
+    np.multiply(x, x, out=xx)
+    np.multiply(y, y, out=yy)
+    np.multiply(x, y, out=xy)
     if len(removals):
-        out[1:, removals] *= -1
+        out[2:, removals] *= -1
 
 
 def _merge(table: Array, distinct: int) -> Array:

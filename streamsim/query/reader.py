@@ -50,8 +50,7 @@ class Reader:
 
     def ask(self, request: Request[T]) -> T:
         *replies, stamp = self.shard.link.batch([*request.commands, *self.reads.stamp.commands])
-        if stamp != self.stamp:
-            raise StaleError
+        self._require_stamp(stamp)
         return request.parse(replies)
 
     def ordinal(self, kind: Kind, name: bytes) -> int | None:
@@ -148,6 +147,10 @@ class Reader:
         rated = zip(steps.tolist(), map(raters.__getitem__, features.tolist()), strict=True)
         return add_features(pages.row_sums([]), rated, None)
 
+    def _require_stamp(self, stamp: bytes | None) -> None:
+        if stamp != self.stamp:
+            raise StaleError
+
     def _stored_rows(self, kind: Kind, rows: Sequence[int], only: Array | None) -> list[_Stored]:
         """With all their pages, or at least those for the partners in `only`."""
         while True:
@@ -159,8 +162,7 @@ class Reader:
             }
             request = self.reads.rows(kind, rows, list(ends))
             stamp, stored_pages, wide_lists = self.shard.link.ask(request)
-            if stamp != self.stamp:
-                raise StaleError
+            self._require_stamp(stamp)
             found, missed = defaultdict(list), {}
             for ((row, _), hi), page in zip(ends.items(), stored_pages, strict=True):
                 found[row].append(page)
@@ -173,7 +175,7 @@ class Reader:
     def _decoded(self, kind: Kind, stored: list[_Stored]) -> Iterator[Row]:
         outside = {each.row: wide.outside_row(each.wide_list) for each in stored if each.wide_list}
         features = set().union(*(features.tolist() for features, _ in outside.values()))
-        raters = self._raters[kind.other].get(list(features), self.ask) if features else {}
+        raters = self._raters[kind.other].get(list(features), self.ask)
         for ordinal, own_pages, _ in stored:
             row = pages.row_sums(own_pages)
             if ordinal in outside:
@@ -201,8 +203,7 @@ class Reader:
         return route, self.reads.cut(kind, routing.place_of(row, route, partner), partner)
 
     def _sums(self, kind: Kind, row: int, partner: int, route: Route, cut: Cut) -> Sums | None:
-        if cut.stamp != self.stamp:
-            raise StaleError
+        self._require_stamp(cut.stamp)
         sums, wide_sums = cut.sums, cut.wide_sums
         if not sums.n and routing.missed_partner(route, cut):
             self._reroute(kind, {row: route})

@@ -9,8 +9,6 @@ from streamsim.format import pages
 from streamsim.format.pages import WHOLE, Route
 from streamsim.store.reads import Cut, Place
 
-_ALL_PARTNERS = pages.ranges(WHOLE)
-
 
 def place_of(row: int, route: Route, partner: int) -> Place:
     return row, route[bisect_right(route, partner) - 1]
@@ -18,10 +16,8 @@ def place_of(row: int, route: Route, partner: int) -> Place:
 
 def ranges_with(route: Route, partners: Array | None) -> list[tuple[int, int]]:
     """The ranges of the pages that these partners are in, or with `None` of all."""
-    if route == WHOLE:
-        return _ALL_PARTNERS
     ranges = pages.ranges(route)
-    if partners is None:
+    if partners is None or len(ranges) == 1:
         return ranges
     return [ranges[at - 1] for at in np.unique(np.searchsorted(route, partners, "right"))]
 

@@ -52,7 +52,7 @@ def test_pages_are_read_alike_by_all(new_space, history, tuning):
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("shared", [3, 9000, 70_000])
 def test_sums_of_any_width_are_packed_and_read_back(new_space, sign, shared):
-    """From 9,000 of the largest ratings on, the squares are too wide to be packed bit to bit."""
+    """The squares of 9,000 of the largest ratings are just packed. Those of 70,000 take bytes."""
     space = new_space(decimals=0, tuning=Tuning(tail_share=0, least_tail=0))
     x = np.full(shared, MAX_STEPS) - np.arange(shared) % 7
     y = sign * (MAX_STEPS - np.arange(shared) % 5)

@@ -152,9 +152,9 @@ def _workloads(data: Dataset, start: int) -> Iterator[tuple[str, str, list[Seque
     )
     yield "Top 10 neighbours", "neighbors", [[(id,) for id in ids]] * rounds
     items = data.ratings.sample_items(len(users))
-    yield "predict", "predict", [list(zip(users, items, strict=False))] * rounds
-    yield "recommend, repeated", "recommend", [[(user,) for user in users]] * rounds
     rated = list(zip(users, items, strict=False))
+    yield "predict", "predict", [rated] * rounds
+    yield "recommend, repeated", "recommend", [[(user,) for user in users]] * rounds
     each_round = [[(*pair, 1 + turn % 5) for pair in rated] for turn in range(rounds)]
     yield "A rating, and then recommend", "recommend anew", list(each_round)
 

@@ -7,6 +7,7 @@ from streamsim.engine.kernels.jit import Record, gcd, kernel
 from streamsim.engine.kernels.touched import Touched
 from streamsim.engine.tuning import KEY_BYTES
 from streamsim.events.columns import Array
+from streamsim.format import pages as layout
 from streamsim.format.journal import UNSEEN
 from streamsim.format.pages import HEADER
 
@@ -33,16 +34,12 @@ JOB = np.dtype(
 
 _CELL_BYTES = 10  # typical
 
+rating_width = inline(layout.rating_width)
+
 
 @inline
 def partner_width(hi: int, issued: int) -> int:
     return 2 if min(hi, issued) <= 2**16 else 4
-
-
-@inline
-def rating_width(peak: int) -> int:
-    """The bytes that an entry needs for a rating and its removal bit."""
-    return 1 if peak < 2**6 else 2 if peak < 2**14 else 4
 
 
 @inline

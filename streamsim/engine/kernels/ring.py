@@ -99,7 +99,10 @@ def change(
         slot["known"] = known = _held(head, slot)
         size, action = wide(slot["size"]), _NOTHING
         if not appending:
-            action = _SET if len(value) else _NOTHING if known and size == 0 else _DELETE
+            if len(value):
+                action = _SET
+            elif size or not known:
+                action = _DELETE
             _keep(ring, head, slot, 0, value)
         elif len(value) == 0:
             ends[i + 1] = ends[i]

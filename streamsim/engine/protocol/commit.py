@@ -51,10 +51,9 @@ class Commit:
         self._slice_bytes = slice_bytes
         self._pending: list[Encoded] = []
         self._weight, self._cursor = 0, Cursor()
-        self.stage = Stage.JOURNAL
 
-    def add(self, commands: Commands, done: int) -> None:
-        """The `Emit` of the stage in hand."""
+    def add(self, stage: Stage, commands: Commands, done: int) -> None:
+        """Commands that must share a slice, and how many of their stage's units are then done."""
         encoded = list(map(Encoded.of, commands))
         weight = sum([len(data) + keys * KEY_BYTES for data, _, keys in encoded])
         if self._pending and self._weight + weight > self._slice_bytes:
@@ -64,7 +63,7 @@ class Commit:
             self._fence.write(self._pending, self._cursor, wait=False)
             self._pending, self._weight = [], 0
         self._pending += encoded
-        self._weight, self._cursor = self._weight + weight, Cursor(self.stage, done)
+        self._weight, self._cursor = self._weight + weight, Cursor(stage, done)
 
     def finish(self) -> None:
         if not self._journal:

@@ -65,8 +65,8 @@ class Stages:
         reached = start.stage is Stage.JOURNAL
         for stage, write in self._work:
             if reached := reached or stage is start.stage:
-                commit.stage = stage
-                write(plan, start.done if stage is start.stage else 0, commit.add)
+                done = start.done if stage is start.stage else 0
+                write(plan, done, partial(commit.add, stage))
         commit.finish()
 
 
